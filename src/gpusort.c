@@ -1,0 +1,19 @@
+/*
+ * gpusort.c
+ *	  The library's entry point.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "settings.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	gpusort_define_settings();
+}
