@@ -1,0 +1,15 @@
+\echo Use "CREATE EXTENSION gpusort" to load this file. \quit
+
+--
+-- Array functions
+--
+
+
+--
+-- Monitoring
+--
+
+
+--
+-- Activation
+--
