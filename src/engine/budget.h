@@ -25,8 +25,8 @@ extern bool budget_admit(Budget *budget, uint64_t bytes);
 /* Takes what is only nice to have, and leaves a quarter for newcomers. */
 extern bool budget_grow(Budget *budget, uint64_t bytes);
 
-/* How much budget_grow() could take now. */
-extern uint64_t budget_room(const Budget *budget);
+/* How much budget_admit() could take now. */
+extern uint64_t budget_free(const Budget *budget);
 extern void budget_release(Budget *budget, uint64_t bytes);
 
 #endif

@@ -1,0 +1,340 @@
+/*
+ * merge.c
+ *	  Merges runs on disk, a window at a time, on the device.
+ *
+ * Each run has one current page.  Among the runs with more on disk, the one whose
+ * page ends lowest is the one that must be read next, and no unread row can come
+ * before the end of that page.  We read on like this while memory lasts.  The end
+ * of that lowest page is then the bound, and the window is every row up to it:
+ *
+ *		run 0	 1 4 7 | 9 12 15		the pages before a bar are used up
+ *		run 1	 2 3 8 | 10 11 13		13 is the bound
+ *		run 2	 5 6 14					14 and 15 wait for the next window
+ *
+ * The device combines the window's pieces by merge path.  Only the choice of the
+ * bound is made here, and it is made in the true order.  That matters with libc
+ * collations, whose runs are not in key order: their windows hold the right rows,
+ * and are sorted and repaired like any other blocks.
+ */
+#include <stdlib.h>
+
+#include "engine/host_memory.h"
+#include "engine/merge.h"
+#include "engine/share.h"
+
+typedef struct Way
+{
+	const Run *run;
+	uint64_t offset; /* of the first page not yet read */
+	Page *page;		 /* the current page, on the host */
+	Block block;	 /* the same on the device; its rows are those not yet merged */
+	uint64_t cost;
+	BlockList used; /* earlier pages whose last rows are in the window */
+} Way;
+
+struct Merge
+{
+	Workshop *shop;
+	int threads;
+	uint64_t memory; /* for blocks */
+	uint64_t page_cost;
+
+	BlockList window; /* borrows the ways' blocks */
+	Order *order;	  /* of the window, once it is needed */
+	uint64_t window_start;
+	SavedKey bound;
+	SavedKey previous_bound;
+
+	uint32_t nways;
+	Way ways[];
+};
+
+uint64_t
+merge_memory_needed(const Workshop *shop, uint32_t ways, uint64_t page_cost)
+{
+	return (uint64_t) (RUN_WRITING_PAGES + ways) * shop->page_bytes +
+		   (ways + 1) * page_cost;
+}
+
+static SortStatus
+way_read(Merge *merge, Way *way)
+{
+	CheckedPage checked;
+	SortStatus status =
+		run_read_page(merge->shop, way->run, &way->offset, way->page, &checked);
+
+	if (status != SORT_OK)
+		return status;
+	way->cost = block_cost(merge->shop, way->page);
+	return block_load(merge->shop, &checked, &way->block);
+}
+
+static const Entry *
+way_last_entry(const Way *way)
+{
+	return page_entry(way->page, way->page->rows - 1);
+}
+
+/* The run to read next, or NULL if all have been read. */
+static Way *
+lowest_way(Merge *merge)
+{
+	Way *lowest = NULL;
+
+	for (Way *way = merge->ways; way < merge->ways + merge->nways; way++)
+	{
+		if (way->offset < way->run->bytes &&
+			(lowest == NULL || entry_compare(&merge->shop->locales, way_last_entry(way),
+											 way_last_entry(lowest)) < 0))
+			lowest = way;
+	}
+	return lowest;
+}
+
+/* Reads pages while they fit, and sets *bound to the way that ends the window. */
+static SortStatus
+read_ahead(Merge *merge, Way **bound)
+{
+	uint64_t cost = 0;
+	uint64_t rows = 0;
+	uint32_t blocks = merge->nways;
+	Way *way;
+
+	for (uint32_t i = 0; i < merge->nways; i++)
+		cost += merge->ways[i].cost;
+	while ((way = lowest_way(merge)) != NULL)
+	{
+		SortStatus status;
+
+		if (way->block.rows == 0)
+		{
+			cost -= way->cost;
+			block_free(merge->shop, &way->block);
+		}
+		else if (cost + merge->page_cost > merge->memory ||
+				 rows >= merge->shop->memory_rows || ++blocks > INDEX_MAX_BLOCKS)
+			break;
+		else if ((status = blocks_reserve(&way->used, 1)) != SORT_OK)
+			return status;
+		else
+		{
+			rows += way->block.rows;
+			blocks_append(&way->used, &way->block);
+			way->block = (Block){0};
+		}
+		if ((status = way_read(merge, way)) != SORT_OK)
+			return status;
+		cost += way->cost;
+	}
+	*bound = way;
+	return SORT_OK;
+}
+
+/* How many of the way's unmerged rows come no later than the bound? */
+static uint32_t
+rows_within(const Merge *merge, const Way *way, const Way *bound)
+{
+	uint32_t low = 0;
+	uint32_t high = way->block.rows;
+
+	if (bound == NULL || way == bound)
+		return high;
+	while (low < high)
+	{
+		uint32_t middle = low + (high - low) / 2;
+		int order = entry_compare(&merge->shop->locales,
+								  page_entry(way->page, way->block.first_row + middle),
+								  way_last_entry(bound));
+
+		if (order < 0 || (order == 0 && way < bound))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static SortStatus
+add_to_window(Merge *merge, Way *way, uint32_t rows)
+{
+	BlockList *window = &merge->window;
+	uint32_t first = window->count;
+	SortStatus status = blocks_reserve(window, way->used.count + 1);
+
+	if (status != SORT_OK)
+		return status;
+	for (uint32_t i = 0; i < way->used.count; i++)
+		blocks_append(window, &way->used.blocks[i]);
+	if (rows > 0)
+	{
+		Block part = way->block;
+
+		part.rows = rows;
+		blocks_append(window, &part);
+		way->block.first_row += rows;
+		way->block.rows -= rows;
+	}
+	for (uint32_t i = first; i < window->count; i++)
+		window->blocks[i].starts_run = i == first;
+	return SORT_OK;
+}
+
+static void
+drop_window(Merge *merge)
+{
+	Device *device = merge->shop->device;
+
+	if (merge->order != NULL)
+		device->ops->free_order(device, merge->order);
+	merge->order = NULL;
+	for (uint32_t i = 0; i < merge->nways; i++)
+		blocks_free(merge->shop, &merge->ways[i].used);
+	merge->window_start += merge->window.rows;
+	merge->window.count = merge->window.rows = 0;
+}
+
+/* The window is empty only after the last row. */
+static SortStatus
+next_window(Merge *merge)
+{
+	Way *bound = NULL;
+	SortStatus status;
+
+	drop_window(merge);
+	status = read_ahead(merge, &bound);
+	for (Way *way = merge->ways; status == SORT_OK && way < merge->ways + merge->nways;
+		 way++)
+		status = add_to_window(merge, way, rows_within(merge, way, bound));
+	merge->previous_bound = merge->bound;
+	if (bound != NULL)
+		saved_key_set(&merge->bound, way_last_entry(bound));
+	return status;
+}
+
+static SortStatus
+sort_window(Merge *merge)
+{
+	return blocks_sort(merge->shop, &merge->window, true, merge->threads,
+					   &merge->order);
+}
+
+SortStatus
+merge_open(Workshop *shop, Run *runs, uint32_t ways, uint64_t memory, int threads,
+		   Merge **result)
+{
+	Merge *merge = calloc(1, sizeof(Merge) + ways * sizeof(Way));
+	SortStatus status = SORT_OK;
+
+	*result = merge;
+	if (merge == NULL)
+		return SORT_NO_MEMORY;
+	merge->shop = shop;
+	merge->threads = threads;
+	merge->memory = memory - merge_memory_needed(shop, ways, 0);
+	for (const Run *run = runs; status == SORT_OK && merge->nways < ways;
+		 run = run->next)
+	{
+		Way *way = &merge->ways[merge->nways];
+
+		way->run = run;
+		way->page = host_alloc(shop->page_bytes);
+		if (way->page == NULL)
+			return SORT_NO_MEMORY;
+		merge->nways++;
+		if (run->max_page_cost > merge->page_cost)
+			merge->page_cost = run->max_page_cost;
+		status = way_read(merge, way);
+	}
+	return status;
+}
+
+SortStatus
+merge_write(Merge *merge, RunWriter *writer)
+{
+	for (;;)
+	{
+		SortStatus status = next_window(merge);
+
+		if (status != SORT_OK || merge->window.rows == 0)
+			return status;
+		if ((status = sort_window(merge)) != SORT_OK ||
+			(status = run_writer_add(writer, merge->order)) != SORT_OK)
+			return status;
+	}
+}
+
+/*
+ * The device cannot know whether a window's first row ties with the last of the
+ * window before, which was that window's bound.
+ */
+static SortStatus
+first_row_ties(Merge *merge, bool *ties)
+{
+	Device *device = merge->shop->device;
+	Page *page = host_alloc(merge->shop->page_bytes);
+	SortStatus status;
+
+	if (page == NULL)
+		return SORT_NO_MEMORY;
+	status = device->ops->gather(device, merge->order, PAGE_ENTRIES, 0, 1, page);
+	*ties = status == SORT_OK &&
+			entry_ties_with(page_entry(page, 0), merge->previous_bound.words);
+	host_free(page, merge->shop->page_bytes);
+	return status;
+}
+
+SortStatus
+merge_read(Merge *merge, uint64_t first, uint64_t max_rows, Page *page)
+{
+	Device *device = merge->shop->device;
+	SortStatus status = SORT_OK;
+	bool ties = false;
+	uint32_t start;
+	uint32_t left;
+
+	if (first < merge->window_start)
+		return SORT_BAD_INPUT;
+
+	/* Windows that are skipped need no sorting. */
+	while (first - merge->window_start >= merge->window.rows)
+	{
+		if ((status = next_window(merge)) != SORT_OK)
+			return status;
+		if (merge->window.rows == 0)
+			return SORT_BAD_INPUT;
+	}
+	if (merge->order == NULL && (status = sort_window(merge)) != SORT_OK)
+		return status;
+
+	start = (uint32_t) (first - merge->window_start);
+	left = merge->window.rows - start;
+	if (start == 0 && first > 0 && merge->order->inexact)
+		status = first_row_ties(merge, &ties);
+	if (status == SORT_OK)
+		status =
+			device->ops->gather(device, merge->order, PAGE_ROWS, start,
+								max_rows < left ? (uint32_t) max_rows : left, page);
+	if (status == SORT_OK && ties)
+	{
+		uint32_t tail = ((volatile Page *) page)->tail;
+
+		if (tail < merge->shop->page_bytes)
+			((uint8_t *) page)[tail] = 1;
+	}
+	return status;
+}
+
+void
+merge_close(Merge *merge)
+{
+	if (merge == NULL)
+		return;
+	drop_window(merge);
+	for (uint32_t i = 0; i < merge->nways; i++)
+	{
+		block_free(merge->shop, &merge->ways[i].block);
+		host_free(merge->ways[i].page, merge->shop->page_bytes);
+	}
+	free(merge->window.blocks);
+	free(merge);
+}

@@ -1,0 +1,28 @@
+/*
+ * merge.h
+ *	  Merges runs on disk, a window at a time, on the device.
+ */
+#ifndef GPUSORT_MERGE_H
+#define GPUSORT_MERGE_H
+
+#include "engine/run.h"
+
+typedef struct Merge Merge;
+
+/* The least memory for a merge of runs whose pages cost up to page_cost. */
+extern uint64_t merge_memory_needed(const Workshop *shop, uint32_t ways,
+									uint64_t page_cost);
+
+/* Merges "ways" runs from the list.  Of rows that tie, earlier runs' come first. */
+extern SortStatus merge_open(Workshop *shop, Run *runs, uint32_t ways, uint64_t memory,
+							 int threads, Merge **result);
+
+/* Writes the whole result as a run. */
+extern SortStatus merge_write(Merge *merge, RunWriter *writer);
+
+/* As sort_read(), forward only. */
+extern SortStatus merge_read(Merge *merge, uint64_t first, uint64_t max_rows,
+							 Page *page);
+extern void merge_close(Merge *merge);
+
+#endif
