@@ -13,11 +13,14 @@
 
 /* NULL if the system has no more.  The contents are whatever was left there. */
 extern void *host_alloc(size_t bytes);
+
+/* Frees an allocation, or a part of one that begins at a multiple of the unit. */
 extern void host_free(void *memory, size_t bytes);
 
 /*
  * Freed memory is kept for reuse only so far as all that is held, in use or
- * not, stays within this limit.  Lowering it gives memory back at once.
+ * not, stays within this limit.  Lowering it gives memory back at once.  There is
+ * no limit until one is set.
  */
 extern void host_memory_set_limit(uint64_t bytes);
 

@@ -1,0 +1,94 @@
+/*
+ * cpu_block.c
+ *	  Loads pages into the CPU device.
+ *
+ * A page is checked only once it has been copied, since its sender could still
+ * change the original.  While the copy is in the cache, loading also notes which
+ * key bits vary in it, which saves the sort a pass over all the entries.
+ */
+#include "engine/cpu_device.h"
+#include "engine/cpu_word.h"
+#include "engine/host_memory.h"
+
+static size_t
+allocation_bytes(const Page *header)
+{
+	return PAGE_ALIGN(header->bytes) + sizeof(KeySummary);
+}
+
+/* Fills in the page's summary, unless it meets a malformed entry. */
+static bool
+summarize(Page *page)
+{
+	KeySummary *summary = page_summary(page);
+	uint32_t heads = 0;
+	KeyScan scan;
+
+	memset(summary, 0, sizeof(*summary));
+	if (page->rows == 0)
+		return true;
+	if (!page_entry_is_valid(page, 0))
+		return false;
+	key_scan_begin(&scan, page_entry(page, 0), 0);
+	for (uint32_t i = 0; i < page->rows; i++)
+	{
+		if (!page_entry_is_valid(page, i))
+			return false;
+		heads |= page_entry(page, i)->head;
+		key_scan_add(&scan, page_entry(page, i));
+		if (i % KEY_SCAN_BATCH == KEY_SCAN_BATCH - 1)
+			key_scan_narrow(&scan);
+	}
+	key_scan_finish(&scan, summary->varying);
+	summary->inexact = (heads & ENTRY_INEXACT) != 0;
+	return true;
+}
+
+/* Makes a block of a page that lacks only its header. */
+static SortStatus
+finish_block(Page *page, const Page *header, Block *block)
+{
+	*page = *header;
+	if (!summarize(page))
+	{
+		host_free(page, allocation_bytes(header));
+		return SORT_BAD_INPUT;
+	}
+	*block =
+		(Block){.page = page, .host = page, .bytes = page->bytes, .rows = page->rows};
+	return SORT_OK;
+}
+
+SortStatus
+cpu_load_entries(Device *device, const Page *header, const Page *page, Block *block)
+{
+	Page *copy = host_alloc(allocation_bytes(header));
+
+	if (copy == NULL)
+		return SORT_NO_MEMORY;
+	memcpy(copy, page, header->bytes);
+	return finish_block(copy, header, block);
+}
+
+SortStatus
+cpu_load_values(Device *device, const ValueFormat *format, const void *values,
+				uint32_t rows, Block *block)
+{
+	Page header = values_page_header(rows);
+	Page *page = host_alloc(allocation_bytes(&header));
+
+	/* A copy, which the compiler knows that the stores below cannot change. */
+	ValueFormat fixed = *format;
+
+	if (page == NULL)
+		return SORT_NO_MEMORY;
+	for (uint32_t i = 0; i < rows; i++)
+		value_make_entry(&fixed, values, rows, i, page);
+	return finish_block(page, &header, block);
+}
+
+void
+cpu_free_block(Device *device, Block *block)
+{
+	host_free(block->page, allocation_bytes(block->page));
+}

@@ -1,0 +1,332 @@
+/*
+ * cpu_refine.c
+ *	  Orders the rows whose records' words tie, by the rest of their keys.
+ *
+ * Each group of equal words is a sort of its own.  A small one is sorted by
+ * comparing keys.  A larger one gets new words, from the bits that vary within
+ * it, and is sorted and refined like the whole; every level moves on by at least
+ * one key word, which bounds the depth.
+ *
+ * The records are cut into slices at the edges of groups, and each slice is one
+ * thread's task.  A group too large for a slice is left out and gets all threads.
+ *
+ * The entries are scattered over memory, so the time goes to cache misses.  Every
+ * loop that reads entries has asked for them some way ahead.
+ */
+#include "engine/cpu_device.h"
+#include "engine/cpu_word.h"
+#include "engine/parallel.h"
+#include "engine/radix.h"
+
+#define SMALL_GROUP_ROWS 16U
+#define PREFETCH_ROWS 32U
+#define BATCH_ROWS 64U
+#define SLICES_PER_THREAD 8U
+#define MAX_SLICES 128U
+
+/* Records whose keys agree before word "from", at least where their words tie. */
+typedef struct Range
+{
+	Runs runs;
+	const Page *const *pages;
+	uint32_t from;
+} Range;
+
+typedef struct Span
+{
+	uint32_t first;
+	uint32_t rows;
+} Span;
+
+/* One group on its way to new words. */
+typedef struct Group
+{
+	Range range;
+	uint64_t varying[ENTRY_MAX_KEY_WORDS];
+	WordMaker maker;
+} Group;
+
+typedef struct Slices
+{
+	const Range *range;
+	Span spans[MAX_SLICES];
+} Slices;
+
+static inline void
+prefetch_key(const Range *range, const Record *record)
+{
+	const Entry *entry = index_entry(range->pages, record->index);
+
+	__builtin_prefetch(entry);
+	__builtin_prefetch(entry + range->from + 2);
+}
+
+static inline const Entry *
+entry_prefetching(const Range *range, uint32_t row)
+{
+	if (row + PREFETCH_ROWS < range->runs.rows)
+		prefetch_key(range, &range->runs.records[row + PREFETCH_ROWS]);
+	return index_entry(range->pages, range->runs.records[row].index);
+}
+
+static void
+scan_keys(void *arg, uint32_t step)
+{
+	Group *group = arg;
+	const Range *range = &group->range;
+	uint32_t end = step_end(step * STEP_ROWS, range->runs.rows);
+	KeyScan scan;
+
+	if (step_cancelled(range->runs.rows, range->runs.control))
+		return;
+	key_scan_begin(&scan, index_entry(range->pages, range->runs.records[0].index),
+				   range->from);
+	for (uint32_t i = step * STEP_ROWS; i < end; i++)
+	{
+		key_scan_add(&scan, entry_prefetching(range, i));
+		if (i % KEY_SCAN_BATCH == KEY_SCAN_BATCH - 1)
+			key_scan_narrow(&scan);
+	}
+	key_scan_finish(&scan, group->varying);
+}
+
+static void
+make_words(void *arg, uint32_t step)
+{
+	const Group *group = arg;
+	const Range *range = &group->range;
+	const Record *records = range->runs.records;
+	Record *input = runs_input(&range->runs);
+	uint32_t end = step_end(step * STEP_ROWS, range->runs.rows);
+
+	if (step_cancelled(range->runs.rows, range->runs.control))
+		return;
+	for (uint32_t i = step * STEP_ROWS; i < end; i++)
+		record_set_word(&input[i],
+						word_make(&group->maker, entry_prefetching(range, i)));
+
+	/* Not stored where it is already, as another thread may be reading ahead. */
+	if (input != records)
+		for (uint32_t i = step * STEP_ROWS; i < end; i++)
+			input[i].index = records[i].index;
+}
+
+static void
+sort_large_group(const Range *range)
+{
+	Group group;
+	Runs *runs = &group.range.runs;
+
+	group.range = *range;
+	memset(group.varying, 0, sizeof(group.varying));
+	parallel_for(runs->threads, step_count(runs->rows), scan_keys, &group);
+	word_maker_init(&group.maker, group.varying);
+	if (group.maker.plan.bits == 0)
+		return;
+
+	runs_divide(runs, runs->rows);
+	parallel_for(runs->threads, step_count(runs->rows), make_words, &group);
+	if (step_cancelled(range->runs.rows, range->runs.control))
+		return;
+	runs_sort(runs);
+	if (!group.maker.plan.complete &&
+		!step_cancelled(range->runs.rows, range->runs.control))
+		cpu_refine(runs, range->pages, group.maker.plan.next_word);
+}
+
+/* An insertion sort that keeps each key's next word at hand. */
+static void
+sort_small_group(const Range *range, Record *records, uint32_t rows)
+{
+	for (uint32_t i = 0; i < rows; i++)
+	{
+		uint32_t index = records[i].index;
+		const Entry *entry = index_entry(range->pages, index);
+		uint64_t word = entry_key_word(entry, range->from);
+		uint32_t place = i;
+
+		for (; place > 0; place--)
+		{
+			const Record *before = &records[place - 1];
+
+			if (record_word(before) < word ||
+				(record_word(before) == word &&
+				 entry_compare_keys(index_entry(range->pages, before->index), entry,
+									range->from + 1) <= 0))
+				break;
+			records[place] = *before;
+		}
+		record_set_word(&records[place], word);
+		records[place].index = index;
+	}
+}
+
+/* A part of a range, whose spare room begins at the range's spare record "spare". */
+static Range
+range_part(const Range *range, Span span, uint32_t spare, int threads)
+{
+	Runs runs = {
+		.records = range->runs.records + span.first,
+		.spare = range->runs.spare + spare,
+		.rows = span.rows,
+		.threads = threads,
+		.control = range->runs.control,
+	};
+
+	return (Range){runs, range->pages, range->from};
+}
+
+/* Where the word of record "row" last occurs, plus one, but at most "end". */
+static uint32_t
+group_end(const Record *records, uint32_t row, uint32_t end)
+{
+	uint64_t word = record_word(&records[row]);
+	uint32_t stride = 1;
+
+	while (stride < end - row && record_word(&records[row + stride]) == word)
+	{
+		row += stride;
+		stride *= 2;
+	}
+	for (stride /= 2; stride > 0; stride /= 2)
+		if (stride < end - row && record_word(&records[row + stride]) == word)
+			row += stride;
+	return row + 1;
+}
+
+/*
+ * Lists the next groups that begin from *row on and before "stop", and asks for
+ * their first entries.  Returns how many.
+ */
+static uint32_t
+collect_groups(const Range *range, uint32_t *row, uint32_t stop, Span *groups)
+{
+	const Record *records = range->runs.records;
+	uint32_t count = 0;
+	uint32_t rows = 0;
+	uint32_t i = *row;
+
+	while (i < stop && rows < BATCH_ROWS)
+	{
+		Span group = {i, 0};
+
+		if (record_word(&records[i]) != record_word(&records[i + 1]))
+		{
+			i++;
+			continue;
+		}
+		i = group_end(records, i + 1, range->runs.rows);
+		group.rows = i - group.first;
+		for (uint32_t j = 0; j < group.rows && j < PREFETCH_ROWS; j++)
+			prefetch_key(range, &records[group.first + j]);
+		groups[count++] = group;
+		rows += group.rows;
+	}
+	*row = i;
+	return count;
+}
+
+static void
+refine_alone(const Range *range)
+{
+	uint32_t last = range->runs.rows - 1;
+	uint32_t checked = 0;
+
+	for (uint32_t row = 0; row < last;)
+	{
+		Span groups[BATCH_ROWS / 2];
+		uint32_t count = collect_groups(range, &row, step_end(row, last), groups);
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			if (groups[i].rows <= SMALL_GROUP_ROWS)
+				sort_small_group(range, range->runs.records + groups[i].first,
+								 groups[i].rows);
+			else
+			{
+				Range group = range_part(range, groups[i], 0, 1);
+
+				sort_large_group(&group);
+			}
+		}
+		if (row - checked >= STEP_ROWS / 8)
+		{
+			if (control_cancelled(range->runs.control))
+				return;
+			checked = row;
+		}
+	}
+}
+
+static void
+refine_slice(void *arg, uint32_t slice)
+{
+	const Slices *slices = arg;
+	Span span = slices->spans[slice];
+	Range part = range_part(slices->range, span, span.first, 1);
+
+	if (span.rows > 0 && !control_cancelled(part.runs.control))
+		refine_alone(&part);
+}
+
+/* Where the word of record "row" first occurs, but at least "first". */
+static uint32_t
+group_start(const Record *records, uint32_t first, uint32_t row)
+{
+	uint64_t word = record_word(&records[row]);
+
+	while (first < row)
+	{
+		uint32_t middle = first + (row - first) / 2;
+
+		if (record_word(&records[middle]) == word)
+			row = middle;
+		else
+			first = middle + 1;
+	}
+	return row;
+}
+
+/* Not inlined, so that the deep recursion of one thread has no slices on its stack. */
+static __attribute__((noinline)) void
+refine_together(const Range *range)
+{
+	const Runs *runs = &range->runs;
+	uint32_t wanted = (uint32_t) runs->threads * SLICES_PER_THREAD;
+	uint32_t slice_rows = runs->rows / (wanted < MAX_SLICES ? wanted : MAX_SLICES) + 1;
+	uint32_t count = 0;
+	Slices slices = {.range = range};
+
+	for (uint32_t row = 0, end; row < runs->rows; row = end)
+	{
+		uint32_t last =
+			(runs->rows - row < slice_rows ? runs->rows : row + slice_rows) - 1;
+		uint32_t start = group_start(runs->records, row, last);
+
+		end = group_end(runs->records, last, runs->rows);
+		if (end - start > 2 * slice_rows && end - start > STEP_ROWS)
+		{
+			Range group =
+				range_part(range, (Span){start, end - start}, start, runs->threads);
+
+			sort_large_group(&group);
+			if (control_cancelled(runs->control))
+				return;
+			slices.spans[count++] = (Span){row, start - row};
+		}
+		else
+			slices.spans[count++] = (Span){row, end - row};
+	}
+	parallel_for(runs->threads, count, refine_slice, &slices);
+}
+
+void
+cpu_refine(const Runs *sorted, const Page *const *pages, uint32_t from)
+{
+	Range range = {*sorted, pages, from};
+
+	if (sorted->threads > 1 && sorted->rows > MIN_THREAD_ROWS)
+		refine_together(&range);
+	else
+		refine_alone(&range);
+}

@@ -1,0 +1,293 @@
+/*
+ * radix.c
+ *	  One thread's stable sort of records by their words.
+ *
+ * Records that do not fit the cache are split into buckets by the highest bits
+ * that vary among them, until they do.  A bucket of n records is then sorted by
+ * only its next log2(n) + 5 bits or so, in two counting passes, low digit first.
+ * That is enough to tell nearly all of them apart:
+ *
+ *		| same | high digit | low digit | rest |
+ *
+ * The few groups that agree in both digits and are out of order in the rest are
+ * sorted again, by insertion if they are small.  So random 64-bit words are
+ * moved three times, not eight, and skewed ones only as often as they need.
+ * Each level of recursion uses up bits, which bounds its depth.
+ */
+#include "engine/radix.h"
+
+#define INSERTION_ROWS 24U
+#define MAX_DIGIT_BITS 11U
+#define MAX_BUCKETS (1U << MAX_DIGIT_BITS)
+
+/* A split aims at buckets of 2^BUCKET_ROW_BITS records. */
+#define BUCKET_ROW_BITS 12U
+#define EXTRA_BITS 5U
+
+typedef struct Survey
+{
+	uint32_t descents; /* how many words are less than the one before */
+	uint32_t top;	   /* words agree in this bit and those above */
+	uint32_t bottom;   /* and in the bits below this one */
+} Survey;
+
+static inline uint32_t
+bit_length(uint64_t number)
+{
+	return number == 0 ? 0 : 64 - (uint32_t) __builtin_clzll(number);
+}
+
+static inline uint32_t
+least(uint32_t a, uint32_t b)
+{
+	return a < b ? a : b;
+}
+
+static void
+insertion_sort(Record *records, uint32_t rows)
+{
+	for (uint32_t i = 1; i < rows; i++)
+	{
+		Record record = records[i];
+		uint64_t word = record_word(&record);
+		uint32_t place = i;
+
+		for (; place > 0 && word < record_word(&records[place - 1]); place--)
+			records[place] = records[place - 1];
+		records[place] = record;
+	}
+}
+
+static Survey
+survey_words(const Record *records, uint32_t rows, Control *control)
+{
+	uint64_t previous = record_word(records);
+	uint64_t varying = 0;
+	uint32_t descents = 0;
+
+	for (uint32_t i = 0; i < rows && !step_cancelled(rows, control);)
+	{
+		for (uint32_t end = step_end(i, rows); i < end; i++)
+		{
+			uint64_t word = record_word(&records[i]);
+
+			varying |= word ^ previous;
+			descents += word < previous;
+			previous = word;
+		}
+	}
+	return (Survey){descents, bit_length(varying),
+					varying == 0 ? 0 : (uint32_t) __builtin_ctzll(varying)};
+}
+
+static void
+copy_records(const Record *from, Record *to, uint32_t rows, Control *control)
+{
+	for (uint32_t i = 0; i < rows && !step_cancelled(rows, control); i += STEP_ROWS)
+		memcpy(to + i, from + i, (step_end(i, rows) - i) * sizeof(Record));
+}
+
+/* The two arrays may be the same. */
+static void
+reverse_records(const Record *from, Record *to, uint32_t rows, Control *control)
+{
+	uint32_t half = (rows + 1) / 2;
+
+	for (uint32_t i = 0; i < half && !step_cancelled(rows, control);)
+	{
+		for (uint32_t end = step_end(i, half); i < end; i++)
+		{
+			Record front = from[i];
+			Record back = from[rows - 1 - i];
+
+			to[i] = back;
+			to[rows - 1 - i] = front;
+		}
+	}
+}
+
+static void
+counts_to_starts(uint32_t *counts, uint32_t buckets)
+{
+	uint32_t start = 0;
+
+	for (uint32_t i = 0; i < buckets; i++)
+	{
+		uint32_t count = counts[i];
+
+		counts[i] = start;
+		start += count;
+	}
+}
+
+/* Moves each record to the next place in its digit's bucket. */
+static void
+scatter(const Record *from, Record *to, uint32_t rows, uint32_t shift, uint32_t mask,
+		uint32_t *places)
+{
+	for (uint32_t i = 0; i < rows; i++)
+		to[places[record_word(&from[i]) >> shift & mask]++] = from[i];
+}
+
+/*
+ * Sorts by the 2 * width bits from "shift" up.  It is not inlined, so that its
+ * counts are off the stack when the caller recurses.
+ */
+static __attribute__((noinline)) void
+sort_two_digits(Record *records, Record *spare, uint32_t rows, uint32_t shift,
+				uint32_t width)
+{
+	uint32_t mask = (1U << width) - 1;
+	uint32_t low[MAX_BUCKETS];
+	uint32_t high[MAX_BUCKETS];
+
+	memset(low, 0, sizeof(uint32_t) << width);
+	memset(high, 0, sizeof(uint32_t) << width);
+	for (uint32_t i = 0; i < rows; i++)
+	{
+		uint64_t digits = record_word(&records[i]) >> shift;
+
+		low[digits & mask]++;
+		high[digits >> width & mask]++;
+	}
+	counts_to_starts(low, mask + 1);
+	counts_to_starts(high, mask + 1);
+	scatter(records, spare, rows, shift, mask, low);
+	scatter(spare, records, rows, shift + width, mask, high);
+}
+
+/* Finishes records that are in order by their bits from "shift" up. */
+static void
+sort_remaining_bits(Record *records, Record *spare, uint32_t rows, uint32_t shift,
+					Control *control)
+{
+	for (uint32_t i = 1; i < rows; i++)
+	{
+		uint64_t digits = record_word(&records[i]) >> shift;
+		uint32_t first = i - 1;
+
+		if (record_word(&records[i]) >= record_word(&records[i - 1]))
+			continue;
+		while (first > 0 && record_word(&records[first - 1]) >> shift == digits)
+			first--;
+		while (i + 1 < rows && record_word(&records[i + 1]) >> shift == digits)
+			i++;
+		radix_sort(records + first, spare, i + 1 - first, control);
+	}
+}
+
+static void
+sort_in_cache(Record *records, Record *spare, uint32_t rows, Survey survey,
+			  Control *control)
+{
+	uint32_t bits = least(bit_length(rows) + EXTRA_BITS, survey.top - survey.bottom);
+	uint32_t width = least((bits + 1) / 2, MAX_DIGIT_BITS);
+	uint32_t shift = survey.top - least(2 * width, survey.top);
+
+	sort_two_digits(records, spare, rows, shift, width);
+	if (shift > survey.bottom)
+		sort_remaining_bits(records, spare, rows, shift, control);
+}
+
+/*
+ * Moves records into buckets by their highest varying bits.  Returns the number
+ * of buckets, with where each ends in ends[], or 0 if cancelled.
+ */
+static uint32_t
+split(const Record *from, Record *to, uint32_t rows, Survey survey, uint32_t *ends,
+	  Control *control)
+{
+	uint32_t span = survey.top - survey.bottom;
+	uint32_t wanted =
+		span <= MAX_DIGIT_BITS ? span : bit_length(rows) - BUCKET_ROW_BITS;
+	uint32_t width = least(least(wanted, span), MAX_DIGIT_BITS);
+	uint32_t shift = survey.top - width;
+	uint32_t mask = (1U << width) - 1;
+
+	memset(ends, 0, sizeof(uint32_t) << width);
+	for (uint32_t i = 0; i < rows;)
+	{
+		uint32_t end = step_end(i, rows);
+
+		if (control_cancelled(control))
+			return 0;
+
+		/* Or the first step of the scatter would take all the page faults. */
+		to[i].index = 0;
+		for (; i < end; i++)
+			ends[record_word(&from[i]) >> shift & mask]++;
+	}
+	counts_to_starts(ends, mask + 1);
+	for (uint32_t i = 0; i < rows; i += STEP_ROWS)
+	{
+		if (control_cancelled(control))
+			return 0;
+		scatter(from + i, to, step_end(i, rows) - i, shift, mask, ends);
+	}
+	return mask + 1;
+}
+
+/* Sorts records that do not fit the cache.  The result is in "other" if "move". */
+static __attribute__((noinline)) void
+sort_by_buckets(Record *records, Record *other, uint32_t rows, Survey survey, bool move,
+				Control *control)
+{
+	uint32_t ends[MAX_BUCKETS];
+	uint32_t buckets = split(records, other, rows, survey, ends, control);
+	uint32_t start = 0;
+
+	for (uint32_t i = 0; i < buckets; start = ends[i++])
+	{
+		if (ends[i] == start)
+			continue;
+		if (control_cancelled(control))
+			return;
+
+		/* All buckets can then share spare room, which stays in the cache. */
+		if (move)
+			radix_sort(other + start, records, ends[i] - start, control);
+		else
+			radix_sort_into(other + start, records + start, ends[i] - start, control);
+	}
+}
+
+void
+radix_sort(Record *records, Record *spare, uint32_t rows, Control *control)
+{
+	Survey survey;
+
+	if (rows <= INSERTION_ROWS)
+	{
+		insertion_sort(records, rows);
+		return;
+	}
+	survey = survey_words(records, rows, control);
+	if (survey.descents == 0)
+		return;
+	if (survey.descents == rows - 1)
+		reverse_records(records, records, rows, control);
+	else if (rows <= RADIX_CACHE_ROWS)
+		sort_in_cache(records, spare, rows, survey, control);
+	else
+		sort_by_buckets(records, spare, rows, survey, false, control);
+}
+
+void
+radix_sort_into(Record *from, Record *to, uint32_t rows, Control *control)
+{
+	Survey survey;
+
+	if (rows <= RADIX_CACHE_ROWS)
+	{
+		copy_records(from, to, rows, control);
+		radix_sort(to, from, rows, control);
+		return;
+	}
+	survey = survey_words(from, rows, control);
+	if (survey.descents == 0)
+		copy_records(from, to, rows, control);
+	else if (survey.descents == rows - 1)
+		reverse_records(from, to, rows, control);
+	else
+		sort_by_buckets(from, to, rows, survey, true, control);
+}
