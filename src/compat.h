@@ -17,4 +17,37 @@
 #include "varatt.h"
 #endif
 
+#include "access/stratnum.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
+
+/* 18 reports a CompareType in place of a B-tree strategy. */
+static inline bool
+ordering_operator_properties(Oid sort_operator, Oid *family, Oid *type,
+							 bool *descending)
+{
+#if PG_VERSION_NUM >= 180000
+	CompareType order;
+	const CompareType greater = COMPARE_GT;
+#else
+	int16 order;
+	const int16 greater = BTGreaterStrategyNumber;
+#endif
+	bool found = get_ordering_op_properties(sort_operator, family, type, &order);
+
+	*descending = found && order == greater;
+	return found;
+}
+
+/* 18 dropped lc_collate_is_c(). */
+static inline bool
+collation_is_bytewise(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+	return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+	return lc_collate_is_c(collation);
+#endif
+}
+
 #endif
