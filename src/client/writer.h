@@ -11,10 +11,10 @@
 typedef struct PageWriter
 {
 	SortClient *client;
-	Page *page;		 /* NULL between pages */
-	char *next;		 /* where the next entry goes */
-	size_t room;	 /* bytes left for entries and their offsets */
-	uint32 *offsets; /* of the entries so far */
+	struct Page *page; /* NULL between pages */
+	char *next;		   /* where the next entry goes */
+	size_t room;	   /* bytes left for entries and their offsets */
+	uint32 *offsets;   /* of the entries so far */
 	uint32 rows;
 	uint32 max_row_bytes;
 	uint64 rows_sent;
