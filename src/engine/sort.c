@@ -225,5 +225,11 @@ sort_progress(Sort *sort, SortProgress *progress)
 	*progress = sort->progress;
 	progress->memory = sort->share.bytes;
 	pthread_mutex_unlock(&sort->lock);
-	progress->steps = __atomic_load_n(&sort->shop.control.steps, __ATOMIC_RELAXED);
+	progress->steps = sort_steps(sort);
+}
+
+uint64_t
+sort_steps(Sort *sort)
+{
+	return __atomic_load_n(&sort->shop.control.steps, __ATOMIC_RELAXED);
 }

@@ -107,4 +107,7 @@ extern SortStatus sort_read(Sort *sort, uint64_t first, uint64_t max_rows, Page 
 extern void sort_cancel(Sort *sort);
 extern void sort_progress(Sort *sort, SortProgress *progress);
 
+/* SortProgress.steps alone.  This takes no lock, so a hung call cannot delay it. */
+extern uint64_t sort_steps(Sort *sort);
+
 #endif
