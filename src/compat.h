@@ -50,4 +50,9 @@ collation_is_bytewise(Oid collation)
 #endif
 }
 
+/* 17 lets extensions name their wait events. */
+#if PG_VERSION_NUM < 170000
+#define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
+#endif
+
 #endif

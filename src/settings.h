@@ -21,6 +21,15 @@ extern int gpusort_sort_memory;
 extern int gpusort_gpu_memory;
 extern int gpusort_cpu_memory;
 
+/* In milliseconds. */
+extern int gpusort_service_timeout;
+extern int gpusort_keep_warm;
+
+/* For tests. */
+extern char *gpusort_service_program;
+extern int gpusort_debug_run_rows;
+extern int gpusort_debug_memory_rows;
+
 extern void gpusort_define_settings(void);
 
 #endif
