@@ -1,0 +1,140 @@
+/*
+ * comparer.c
+ *	  The order that a call asks for, and PostgreSQL's own comparison in it.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "functions/comparer.h"
+
+/*
+ * The call's own collation is derived from all of its arguments, but only the
+ * keys of gpu_sort_by_key() may have a say in the order.
+ */
+static Oid
+argument_collation(FunctionCallInfo fcinfo, int argument)
+{
+	Node *call = fcinfo->flinfo->fn_expr;
+
+	if (argument != COLLATION_OF_CALL && call != NULL && IsA(call, FuncExpr))
+		return exprCollation(list_nth(((FuncExpr *) call)->args, argument));
+	return PG_GET_COLLATION();
+}
+
+static Comparer *
+comparer_create(Oid element_type, Oid collation)
+{
+	const TypeCacheEntry *type =
+		lookup_type_cache(element_type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	Comparer *comparer;
+	SortSupport support;
+
+	if (!OidIsValid(type->lt_opr) || !OidIsValid(type->gt_opr))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("cannot sort an array of type %s", format_type_be(element_type)),
+				errdetail("The type has no default ordering."));
+	if (!OidIsValid(collation) && type_is_collatable(element_type))
+		ereport(ERROR, errcode(ERRCODE_INDETERMINATE_COLLATION),
+				errmsg("could not determine which collation to sort the array by"),
+				errhint("Add a COLLATE clause to the array."));
+
+	comparer = palloc0(sizeof(Comparer));
+	comparer->element_type = element_type;
+	comparer->collation = collation;
+	comparer->ascending_operator = type->lt_opr;
+	comparer->descending_operator = type->gt_opr;
+
+	support = &comparer->support;
+	support->ssup_cxt = CurrentMemoryContext;
+	support->ssup_collation = collation;
+	support->abbreviate = true;
+	PrepareSortSupportFromOrderingOp(comparer->ascending_operator, support);
+	comparer->compare = support->abbrev_converter != NULL
+							? support->abbrev_full_comparator
+							: support->comparator;
+	return comparer;
+}
+
+Comparer *
+comparer_for_call(FunctionCallInfo fcinfo, int argument, const TypeCacheEntry *type)
+{
+	Comparer *comparer = fcinfo->flinfo->fn_extra;
+
+	/* The type changes between calls only for columns such as pg_statistic's. */
+	if (comparer == NULL || comparer->element_type != type->type_id)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		comparer = comparer_create(type->type_id, argument_collation(fcinfo, argument));
+		fcinfo->flinfo->fn_extra = comparer;
+		MemoryContextSwitchTo(caller);
+	}
+	return comparer;
+}
+
+/* Slices compare as arrays do: element by element, with NULL above any value. */
+static int
+compare_slices(Comparer *comparer, const Items *items, uint32 a, uint32 b)
+{
+	const char *left = item_data(items, a);
+	const char *right = item_data(items, b);
+
+	for (uint32 i = 0; i < items->width; i++)
+	{
+		bool left_null = element_is_null(items, a * items->width + i);
+		bool right_null = element_is_null(items, b * items->width + i);
+		int comparison;
+
+		CHECK_FOR_INTERRUPTS();
+		if (left_null != right_null)
+			return left_null ? 1 : -1;
+		if (left_null)
+			continue;
+		comparison = comparer->compare(element_value(items, left),
+									   element_value(items, right), &comparer->support);
+		if (comparison != 0)
+			return comparison;
+		left += element_bytes(items, left);
+		right += element_bytes(items, right);
+	}
+	return 0;
+}
+
+inline int
+comparer_compare(Comparer *comparer, const Items *items, uint32 a, uint32 b)
+{
+	if (items->slices)
+		return compare_slices(comparer, items, a, b);
+	return comparer->compare(item_value(items, a), item_value(items, b),
+							 &comparer->support);
+}
+
+static inline bool
+pair_is_in_order(Comparer *comparer, const Items *items, uint32 a, uint32 b)
+{
+	bool a_null = item_is_null(items, a);
+	bool b_null = item_is_null(items, b);
+
+	if (a_null || b_null)
+		return comparer->nulls_first ? a_null : b_null;
+	return comparer_precedes(comparer, comparer_compare(comparer, items, a, b), a, b);
+}
+
+uint32
+comparer_find_misplaced(Comparer *comparer, Items *items, const uint32 *order,
+						uint32 count)
+{
+	items_index(items);
+	for (uint32 i = 1; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!pair_is_in_order(comparer, items, order != NULL ? order[i - 1] : i - 1,
+							  order != NULL ? order[i] : i))
+			return i;
+	}
+	return count;
+}
