@@ -6,6 +6,7 @@
 
 #include "fmgr.h"
 
+#include "activation.h"
 #include "settings.h"
 
 PG_MODULE_MAGIC;
@@ -16,4 +17,5 @@ void
 _PG_init(void)
 {
 	gpusort_define_settings();
+	gpusort_install_drop_hook();
 }
