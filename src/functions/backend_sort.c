@@ -2,10 +2,14 @@
  * backend_sort.c
  *	  Orders the positions of an array's items with the type's comparator.
  *
- * This is a merge sort of pairs: an item's position, and a key that saves the
- * way to its data.  Unlike a tuplesort it is stable, takes no setting up and
- * copies no values, and its merge step is all that gpu_merge() needs.  Halves that
- * are in order already cost one comparison, so nearly sorted input is cheap.
+ * Unlike a tuplesort, this sort is stable, takes no setting up and copies no
+ * values.  It is a merge sort of groups, each a list of equal items.  When a merge
+ * meets two equal groups it links them into one:
+ *
+ *		a:0,2  c:1	 +	 a:4  b:3,5		->		a:0,2,4  b:3,5  c:1
+ *
+ * So n items with k distinct values cost n log k comparisons, as they would in a
+ * quicksort.  Halves that are in order already cost one.
  */
 #include "postgres.h"
 
@@ -13,8 +17,6 @@
 
 #include "functions/arrays.h"
 #include "functions/backend_sort.h"
-
-#define INSERTION_SORT_PAIRS 4
 
 /* Fewer items than this do not repay making their abbreviations. */
 #define MIN_ABBREVIATED_ITEMS 32
@@ -26,160 +28,193 @@ typedef enum KeyKind
 	KEY_IS_UNUSED, /* the items are slices */
 } KeyKind;
 
-typedef struct Pair
+/* Members are indexes into the unsorted positions. */
+typedef struct Group
 {
 	Datum key;
-	uint32 position;
-} Pair;
+	uint32 first;
+	uint32 last;
+} Group;
 
 typedef struct Sorter
 {
 	Comparer *comparer;
 	const Items *items;
+	const uint32 *positions;
+	uint32 *next; /* for each member but a group's last, the one after it */
 	KeyKind kind;
 	Comparator compare_keys;
-	Pair *pairs;
-	Pair *spare; /* holds the left side of a merge */
 } Sorter;
 
-static inline bool
-precedes(const Sorter *sorter, const Pair *a, const Pair *b)
+static inline Group
+make_group(const Sorter *sorter, uint32 member)
 {
-	Comparer *comparer = sorter->comparer;
+	SortSupport support = &sorter->comparer->support;
+	Datum key = 0;
+
+	if (sorter->kind != KEY_IS_UNUSED)
+		key = item_value(sorter->items, sorter->positions[member]);
+	if (sorter->kind == KEY_IS_ABBREVIATION)
+		key = support->abbrev_converter(key, support);
+	return (Group){key, member, member};
+}
+
+/* Compares as if the order were ascending. */
+static pg_attribute_always_inline int
+compare_groups(const Sorter *sorter, const Group *a, const Group *b)
+{
 	int comparison = 0;
 
 	if (sorter->kind != KEY_IS_UNUSED)
-		comparison = sorter->compare_keys(a->key, b->key, &comparer->support);
-	if (sorter->kind != KEY_IS_VALUE && comparison == 0)
-		comparison =
-			comparer_compare(comparer, sorter->items, a->position, b->position);
-	return comparer_precedes(comparer, comparison, a->position, b->position);
+		comparison = comparator_apply(sorter->compare_keys, a->key, b->key,
+									  &sorter->comparer->support);
+	if (sorter->kind == KEY_IS_VALUE || comparison != 0)
+		return comparison;
+	return comparer_compare(sorter->comparer, sorter->items,
+							sorter->positions[a->first], sorter->positions[b->first]);
 }
 
-static void
-merge_pairs(const Sorter *sorter, Pair *pairs, uint32 count, uint32 split)
+/* Returns the end of the output, which may grow into the right side's memory. */
+static inline Group *
+merge_groups(const Sorter *sorter, const Group *left, const Group *left_end,
+			 const Group *right, const Group *right_end, Group *out)
 {
-	const Pair *left = sorter->spare;
-	const Pair *left_end = left + split;
-	const Pair *right = pairs + split;
-	const Pair *right_end = pairs + count;
+	bool descending = sorter->comparer->descending;
+	bool in_order = false;
 
-	if (precedes(sorter, right - 1, right))
-		return;
-	memcpy(sorter->spare, pairs, split * sizeof(Pair));
-	while (left < left_end && right < right_end)
+	if (left_end - left > 2)
 	{
-		bool take_right = precedes(sorter, right, left);
+		int comparison = compare_groups(sorter, left_end - 1, right);
+
+		in_order = descending ? comparison > 0 : comparison < 0;
+	}
+	while (!in_order && left < left_end && right < right_end)
+	{
+		int comparison = compare_groups(sorter, left, right);
+		bool take_right = (comparison > 0) != descending;
 
 		CHECK_FOR_INTERRUPTS();
-		*pairs++ = *(take_right ? right : left);
+		if (comparison == 0)
+		{
+			sorter->next[left->last] = right->first;
+			*out++ = (Group){left->key, left->first, right->last};
+			left++;
+			right++;
+			continue;
+		}
+		*out++ = *(take_right ? right : left);
 		right += take_right;
 		left += !take_right;
 	}
-	memcpy(pairs, left, (left_end - left) * sizeof(Pair));
+	while (left < left_end)
+		*out++ = *left++;
+	while (right < right_end)
+		*out++ = *right++;
+	return out;
 }
 
-static void
-insertion_sort(const Sorter *sorter, Pair *pairs, uint32 count)
+/*
+ * Sorts "count" members from "first" on into "out", and returns the end of their
+ * groups.  "spare" has room for half as many.
+ */
+static Group *
+sort_members(const Sorter *sorter, uint32 first, uint32 count, Group *out, Group *spare)
 {
-	for (uint32 i = 1; i < count; i++)
+	uint32 half = count / 2;
+	const Group *left_end;
+	const Group *right_end;
+
+	if (count == 1)
 	{
-		Pair pair = pairs[i];
-		uint32 place = i;
-
-		for (; place > 0 && precedes(sorter, &pair, &pairs[place - 1]); place--)
-			pairs[place] = pairs[place - 1];
-		pairs[place] = pair;
+		*out = make_group(sorter, first);
+		return out + 1;
 	}
+	right_end = sort_members(sorter, first + half, count - half, out + half, spare);
+	left_end = sort_members(sorter, first, half, spare, out);
+	return merge_groups(sorter, spare, left_end, out + half, right_end, out);
 }
 
 static void
-sort_pairs(const Sorter *sorter, Pair *pairs, uint32 count)
-{
-	uint32 split = count / 2;
-
-	CHECK_FOR_INTERRUPTS();
-	if (count <= INSERTION_SORT_PAIRS)
-	{
-		insertion_sort(sorter, pairs, count);
-		return;
-	}
-	sort_pairs(sorter, pairs, split);
-	sort_pairs(sorter, pairs + split, count - split);
-	merge_pairs(sorter, pairs, count, split);
-}
-
-static void
-sorter_begin(Sorter *sorter, Comparer *comparer, Items *items, bool abbreviate,
-			 const uint32 *positions, uint32 count, uint32 spare)
-{
-	SortSupport support = &comparer->support;
-	Pair *pairs = palloc_bulk(((Size) count + spare) * sizeof(Pair));
-
-	*sorter = (Sorter){
-		.comparer = comparer,
-		.items = items,
-		.kind = items->slices ? KEY_IS_UNUSED
-				: abbreviate  ? KEY_IS_ABBREVIATION
-							  : KEY_IS_VALUE,
-		.compare_keys = abbreviate ? support->comparator : comparer->compare,
-		.pairs = pairs,
-		.spare = pairs + count,
-	};
-	items_index(items);
-	for (uint32 i = 0; i < count; i++)
-	{
-		Datum key = items->slices ? 0 : item_value(items, positions[i]);
-
-		CHECK_FOR_INTERRUPTS();
-		if (sorter->kind == KEY_IS_ABBREVIATION)
-			key = support->abbrev_converter(key, support);
-		pairs[i] = (Pair){key, positions[i]};
-	}
-}
-
-static void
-sorter_end(Sorter *sorter, uint32 *positions, uint32 count)
-{
-	for (uint32 i = 0; i < count; i++)
-		positions[i] = sorter->pairs[i].position;
-	pfree(sorter->pairs);
-}
-
-static void
-sort_positions(Comparer *comparer, Items *items, bool abbreviate, uint32 *positions,
+sort_positions(Comparer *comparer, Items *items, KeyKind kind, uint32 *positions,
 			   uint32 count)
 {
-	Sorter sorter;
+	Size room = (Size) count + count / 2;
+	Group *groups = palloc_bulk(room * sizeof(Group) + count * sizeof(uint32));
+	Sorter sorter = {
+		.comparer = comparer,
+		.items = items,
+		.positions = positions,
+		.next = (uint32 *) (groups + room),
+		.kind = items->slices ? KEY_IS_UNUSED : kind,
+		.compare_keys =
+			kind == KEY_IS_VALUE ? comparer->compare : comparer->support.comparator,
+	};
+	const Group *end = sort_members(&sorter, 0, count, groups, groups + count);
+	uint32 *sorted = (uint32 *) (groups + count);
+	uint32 *out = sorted;
 
-	sorter_begin(&sorter, comparer, items, abbreviate, positions, count, count / 2);
-	sort_pairs(&sorter, sorter.pairs, count);
-	sorter_end(&sorter, positions, count);
+	for (const Group *group = groups; group < end; group++)
+		for (uint32 member = group->first;; member = sorter.next[member])
+		{
+			CHECK_FOR_INTERRUPTS();
+			*out++ = positions[member];
+			if (member == group->last)
+				break;
+		}
+	memcpy(positions, sorted, count * sizeof(uint32));
+	pfree(groups);
 }
 
+/*
+ * Only a sort of the whole array abbreviates.  A part of it is a group that a key
+ * left tied, and a shorter key would be no help.
+ */
 void
 backend_sort(Comparer *comparer, Items *items, uint32 *positions, uint32 count)
 {
 	bool abbreviate = comparer->support.abbrev_converter != NULL && !items->slices &&
-					  count >= MIN_ABBREVIATED_ITEMS;
+					  count >= MIN_ABBREVIATED_ITEMS && count == items->values;
 
-	sort_positions(comparer, items, abbreviate, positions, count);
+	if (count < 2)
+		return;
+	items_index(items);
+	sort_positions(comparer, items, abbreviate ? KEY_IS_ABBREVIATION : KEY_IS_VALUE,
+				   positions, count);
 
 	/* The abbreviations of some ICU collations contradict their comparator. */
-	if (abbreviate && OidIsValid(comparer->collation) &&
-		comparer_find_misplaced(comparer, items, positions, count) < count)
-		sort_positions(comparer, items, false, positions, count);
+	if (abbreviate && OidIsValid(comparer->collation))
+		backend_correct(comparer, items, positions);
+}
+
+bool
+backend_correct(Comparer *comparer, Items *items, uint32 *positions)
+{
+	uint32 count = items->values;
+
+	if (comparer_find_misplaced(comparer, items, positions, count) == count)
+		return false;
+	items_list(items, false, positions);
+	sort_positions(comparer, items, KEY_IS_VALUE, positions, count);
+	return true;
 }
 
 void
 backend_merge(Comparer *comparer, Items *items, uint32 *positions, uint32 count,
 			  uint32 split)
 {
-	Sorter sorter;
+	uint32 *left = palloc_bulk(split * sizeof(uint32));
+	uint32 right = split;
 
-	if (split == 0 || split == count)
-		return;
-	sorter_begin(&sorter, comparer, items, false, positions, count, split);
-	merge_pairs(&sorter, sorter.pairs, count, split);
-	sorter_end(&sorter, positions, count);
+	items_index(items);
+	memcpy(left, positions, split * sizeof(uint32));
+	for (uint32 i = 0, out = 0; i < split; out++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (right == count ||
+			comparer_precedes(comparer, items, left[i], positions[right]))
+			positions[out] = left[i++];
+		else
+			positions[out] = positions[right++];
+	}
+	pfree(left);
 }

@@ -77,8 +77,8 @@ comparer_for_call(FunctionCallInfo fcinfo, int argument, const TypeCacheEntry *t
 }
 
 /* Slices compare as arrays do: element by element, with NULL above any value. */
-static int
-compare_slices(Comparer *comparer, const Items *items, uint32 a, uint32 b)
+int
+comparer_compare_slices(Comparer *comparer, const Items *items, uint32 a, uint32 b)
 {
 	const char *left = item_data(items, a);
 	const char *right = item_data(items, b);
@@ -104,15 +104,6 @@ compare_slices(Comparer *comparer, const Items *items, uint32 a, uint32 b)
 	return 0;
 }
 
-inline int
-comparer_compare(Comparer *comparer, const Items *items, uint32 a, uint32 b)
-{
-	if (items->slices)
-		return compare_slices(comparer, items, a, b);
-	return comparer->compare(item_value(items, a), item_value(items, b),
-							 &comparer->support);
-}
-
 static inline bool
 pair_is_in_order(Comparer *comparer, const Items *items, uint32 a, uint32 b)
 {
@@ -121,7 +112,7 @@ pair_is_in_order(Comparer *comparer, const Items *items, uint32 a, uint32 b)
 
 	if (a_null || b_null)
 		return comparer->nulls_first ? a_null : b_null;
-	return comparer_precedes(comparer, comparer_compare(comparer, items, a, b), a, b);
+	return comparer_precedes(comparer, items, a, b);
 }
 
 uint32

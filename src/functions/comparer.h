@@ -38,8 +38,9 @@ typedef struct Comparer
 extern Comparer *comparer_for_call(FunctionCallInfo fcinfo, int argument,
 								   const TypeCacheEntry *type);
 
-/* Compares items that are not NULL as if the order were ascending. */
-extern int comparer_compare(Comparer *comparer, const Items *items, uint32 a, uint32 b);
+/* For comparer_compare() alone. */
+extern int comparer_compare_slices(Comparer *comparer, const Items *items, uint32 a,
+								   uint32 b);
 
 /*
  * The first index whose item belongs before the one preceding it, or "count" if
@@ -49,10 +50,40 @@ extern int comparer_compare(Comparer *comparer, const Items *items, uint32 a, ui
 extern uint32 comparer_find_misplaced(Comparer *comparer, Items *items,
 									  const uint32 *order, uint32 count);
 
-/* Does a come first, given their ascending comparison?  This makes sorts stable. */
-static inline bool
-comparer_precedes(const Comparer *comparer, int comparison, uint32 a, uint32 b)
+/* Calls a comparator, unless it is one that costs less than the call. */
+static inline int
+comparator_apply(Comparator compare, Datum a, Datum b, SortSupport support)
 {
+	if (compare == ssup_datum_signed_cmp)
+		return (DatumGetInt64(a) > DatumGetInt64(b)) -
+			   (DatumGetInt64(a) < DatumGetInt64(b));
+	if (compare == ssup_datum_int32_cmp)
+		return (DatumGetInt32(a) > DatumGetInt32(b)) -
+			   (DatumGetInt32(a) < DatumGetInt32(b));
+	if (compare == ssup_datum_unsigned_cmp)
+		return (a > b) - (a < b);
+	return compare(a, b, support);
+}
+
+/* Compares items that are not NULL as if the order were ascending. */
+static pg_attribute_always_inline int
+comparer_compare(Comparer *comparer, const Items *items, uint32 a, uint32 b)
+{
+	if (items->slices)
+		return comparer_compare_slices(comparer, items, a, b);
+	return comparator_apply(comparer->compare, item_value(items, a),
+							item_value(items, b), &comparer->support);
+}
+
+/*
+ * Does item a come before item b?  Neither may be NULL.  Of equal items, the one
+ * at the lower position does.
+ */
+static inline bool
+comparer_precedes(Comparer *comparer, const Items *items, uint32 a, uint32 b)
+{
+	int comparison = comparer_compare(comparer, items, a, b);
+
 	if (comparison == 0)
 		return a < b;
 	return (comparison < 0) != comparer->descending;

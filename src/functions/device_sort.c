@@ -253,8 +253,7 @@ device_sort_values(DeviceSort *sort, char *values)
 static void
 finish_group(const ArrayJob *job, uint32 *positions, uint32 from, uint32 to)
 {
-	if (to - from > 1)
-		backend_sort(job->comparer, job->items, positions + from, to - from);
+	backend_sort(job->comparer, job->items, positions + from, to - from);
 }
 
 /* Sorts each group of equal inexact keys, which may span pages, once it ends. */
@@ -322,10 +321,6 @@ device_sort_positions(DeviceSort *sort, uint32 *positions)
 
 	if (plain && items->values < items->count)
 		ordinals_to_positions(items, positions);
-	if (needs_check && comparer_find_misplaced(comparer, items, positions,
-											   items->values) < items->values)
-	{
+	if (needs_check && backend_correct(comparer, items, positions))
 		stats_count_fallback(FALLBACK_ORDER);
-		backend_sort(comparer, items, positions, items->values);
-	}
 }
