@@ -12,8 +12,9 @@
  *	 accents	  the place and weight of each, and 0; an earlier one sorts later
  *	 case		  a bit for each letter
  *	 punctuation  the place and rank of each character that has no first-level
- *				  weight, and then the string's end and 0
- *	 a hash		  which keeps each string's rows together where all else ties
+ *				  weight, and then the place of the string's end
+ *	 a hash		  if the rest may fit other strings too, so that the rows of each
+ *				  stay together; the byte before it says whether there is one
  *
  * The weights of the ASCII characters are replaced by even one-byte codes.  Any
  * other weight is written out, after the odd code of the gap that it falls in.
@@ -42,6 +43,7 @@
 #define TRANSFORM_BYTES 64
 #define LEVEL_SEPARATOR "\1"
 #define CHAR_CACHE_BITS 11
+#define FIRST_MARK 2
 #define OTHER_MARK 0xFF
 
 /* What strxfrm() makes of one character. */
@@ -162,7 +164,7 @@ weigh_ascii(LibcKeyMaker *maker)
 		keep_first_level(&next);
 		if (next.bytes[0] == '\0')
 		{
-			weights->mark = (uint8) (i + 1);
+			weights->mark = (uint8) (FIRST_MARK + i);
 			continue;
 		}
 		if (maker->nanchors == 0 ||
@@ -283,7 +285,8 @@ append_placed(uint8 *key, uint32 at, const Placed *list, uint32 count)
 	return at;
 }
 
-/* Writes all but the hash.  ASCII characters cause no branch. */
+/* Writes all but the hash, and ends with whether one is needed.  ASCII characters cause
+ * no branch. */
 static inline uint32
 make_levels(LibcKeyMaker *maker, const uint8 *next, const uint8 *end, uint8 *key)
 {
@@ -294,6 +297,7 @@ make_levels(LibcKeyMaker *maker, const uint8 *next, const uint8 *end, uint8 *key
 	uint32 letters = 0;
 	uint64 case_bit = UINT64CONST(1) << 63;
 	uint64 cases = 0;
+	bool ambiguous = false;
 	uint32 at;
 
 	while (next < end && letters < MAX_LETTER_BYTES)
@@ -315,6 +319,7 @@ make_levels(LibcKeyMaker *maker, const uint8 *next, const uint8 *end, uint8 *key
 			const CharWeights *other = weigh_other(maker, &rest, end);
 
 			next = rest;
+			ambiguous = true;
 			memcpy(key + letters, other->letters, sizeof(other->letters));
 			cases |= case_bit & (uint64) (int64) other->late_case;
 			case_bit >>= other->nletters;
@@ -333,7 +338,8 @@ make_levels(LibcKeyMaker *maker, const uint8 *next, const uint8 *end, uint8 *key
 	memcpy(key + at, &cases, sizeof(cases));
 	at += Min((letters + 7) / 8, sizeof(cases));
 	at = append_placed(key, at, marks, Min(nmarks, MAX_MARKS));
-	return append_placed(key, at, &(Placed){(uint8) letters, 0}, 1);
+	ambiguous |= case_bit == 0 || nmarks > MAX_MARKS;
+	return append_placed(key, at, &(Placed){(uint8) letters, ambiguous}, 1);
 }
 
 uint32
@@ -353,7 +359,11 @@ libc_key_make(LibcKeyMaker *maker, const char *string, uint32 length, uint8 *key
 			return at;
 	}
 	else
+	{
 		at = make_levels(maker, bytes, bytes + length, key);
+		if (key[at - 1] == 0)
+			return at;
+	}
 
 	hash = hash_bytes(bytes, (int) length);
 	memcpy(key + at, &hash, HASH_BYTES);
