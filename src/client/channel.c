@@ -54,14 +54,14 @@ close_on_reset(void *channel)
 }
 
 void
-channel_init(Channel *channel)
+channel_init(Channel *channel, MemoryContext context)
 {
 	*channel = (Channel){
 		.socket = -1,
 		.fd = -1,
 		.on_reset = {.func = close_on_reset, .arg = channel},
 	};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &channel->on_reset);
+	MemoryContextRegisterResetCallback(context, &channel->on_reset);
 }
 
 static bool

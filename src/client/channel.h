@@ -31,8 +31,8 @@ typedef enum Patience
 	PATIENCE_ALWAYS, /* sits out a short outage too */
 } Patience;
 
-/* The channel is closed when the current memory context is reset. */
-extern void channel_init(Channel *channel);
+/* The channel is closed when this context, in which it must lie, is reset. */
+extern void channel_init(Channel *channel, MemoryContext context);
 extern void channel_close(Channel *channel);
 
 /* Connects and says hello, starting the service if need be. */

@@ -37,15 +37,14 @@ delete_files(void *argument)
 static SortClient *
 create_client(void)
 {
-	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
-		CurrentMemoryContext, "gpusort client", ALLOCSET_SMALL_SIZES));
-	SortClient *client = palloc0(sizeof(SortClient));
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "gpusort client", ALLOCSET_SMALL_SIZES);
+	SortClient *client = MemoryContextAllocZero(context, sizeof(SortClient));
 
-	channel_init(&client->channel);
+	channel_init(&client->channel, context);
 	client->file = -1;
 	client->on_reset = (MemoryContextCallback){.func = delete_files, .arg = client};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &client->on_reset);
-	MemoryContextSwitchTo(caller);
+	MemoryContextRegisterResetCallback(context, &client->on_reset);
 	return client;
 }
 

@@ -20,6 +20,14 @@ supervisor_latch(SharedState *state)
 	return (Latch *) (uintptr_t) pg_atomic_read_u64(&state->supervisor_latch);
 }
 
+bool
+service_is_supervised(void)
+{
+	SharedState *state = shared_state();
+
+	return state != NULL && supervisor_latch(state) != NULL;
+}
+
 static bool
 in_outage(SharedState *state)
 {

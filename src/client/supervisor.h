@@ -7,6 +7,8 @@
 
 #include "client/shared.h"
 
+extern bool service_is_supervised(void);
+
 /* Keeps backends from asking for the service for a while. */
 extern void service_declare_outage(Outage outage, int64 milliseconds);
 

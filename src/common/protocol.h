@@ -204,7 +204,8 @@ typedef struct Report
 {
 	int32_t service_pid;
 	uint32_t ndevices;
-	uint64_t nsorts;
+	uint32_t nsorts;
+	uint32_t gpus_starting;
 	DeviceReport devices[1 + MAX_GPUS];
 	SortReport sorts[];
 } Report;

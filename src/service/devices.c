@@ -361,6 +361,7 @@ devices_report(Report *report)
 			snprintf(row->label, sizeof(row->label), "GPU");
 		report_device(row, gpus[i].state, gpus[i].device, &gpus[i].budget);
 		row->sorts = gpus[i].sorts;
+		report->gpus_starting += gpus[i].state == GPU_STARTING;
 		if (gpus[i].state != GPU_READY)
 			text_set(row->reason, "%s", gpus[i].reason);
 		else if (row->budget < SORT_MIN_MEMORY)
