@@ -100,7 +100,7 @@ $(PROGRAM_DIR)/%.o: %.c
 	$(CC) $(PROGRAM_FLAGS) -MMD -MP -c -o $@ $<
 
 NO_GPU = $(call program_objects,src/engine/no_gpu.c)
-MOCK_GPU = $(call program_objects,test/service/mock_gpu.c)
+MOCK_GPU = $(call program_objects,test/service/mock*.c)
 ENGINE = $(filter-out $(NO_GPU),$(call program_objects,src/engine/*.c))
 SERVICE = $(call program_objects,src/service/*.c)
 LINK = $(CC) $(PROGRAM_FLAGS) $(SERVICE_LDFLAGS)
