@@ -170,8 +170,25 @@ uninstall-service:
 test:
 	+@test/sandbox run test/run $(TESTS)
 
+demo:
+	+@test/sandbox run test/demo $(ROWS)
+
+bench:
+	+@command -v python3 >/dev/null || test/prerequisites python3
+	+@test/sandbox run test/bench/run $(if $(ROWS),--rows '$(ROWS)') \
+		$(if $(SUITES),--suites '$(SUITES)') $(if $(QUERIES),--queries '$(QUERIES)') \
+		$(if $(CONTESTANTS),--contestants '$(CONTESTANTS)') $(if $(NO_CHECK),--no-check)
+
+# The archive for PGXN, of the last commit.
+RELEASE = gpusort-$(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' META.json)
+ARCHIVE = build/$(RELEASE).zip
+
+dist:
+	@mkdir -p build
+	git archive --prefix=$(RELEASE)/ -o $(ARCHIVE) HEAD
+
 # Lets scripts ask for a variable.
 print-%: FORCE
 	@echo '$($*)'
 
-.PHONY: FORCE install-service uninstall-service test-programs test
+.PHONY: FORCE install-service uninstall-service test-programs test demo bench dist
