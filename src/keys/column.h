@@ -137,16 +137,10 @@ copy_piece(uint8 *to, const uint8 *from, size_t width, uint64 invert)
 	memcpy(to, &piece, width);
 }
 
-/* Writes as much as fits.  Overlapping pieces avoid reading past the end. */
-static inline uint32
-put_bytes(Key *key, uint32 at, const void *data, uint32 length, uint64 invert)
+/* Quicker than memcpy() for few bytes.  Pieces overlap rather than pass the end. */
+static inline void
+copy_bytes(uint8 *to, const uint8 *from, uint32 length, uint64 invert)
 {
-	const uint8 *from = data;
-	uint8 *to = key->bytes + at;
-
-	if (unlikely(at >= KEY_OVERFLOW))
-		return at;
-	length = Min(length, KEY_OVERFLOW - at);
 	if (length >= 8)
 	{
 		for (uint32 i = 0; i + 8 < length; i += 8)
@@ -164,6 +158,16 @@ put_bytes(Key *key, uint32 at, const void *data, uint32 length, uint64 invert)
 		copy_piece(to + length / 2, from + length / 2, 1, invert);
 		copy_piece(to + length - 1, from + length - 1, 1, invert);
 	}
+}
+
+/* Writes as much as fits. */
+static inline uint32
+put_bytes(Key *key, uint32 at, const void *data, uint32 length, uint64 invert)
+{
+	if (unlikely(at >= KEY_OVERFLOW))
+		return at;
+	length = Min(length, KEY_OVERFLOW - at);
+	copy_bytes(key->bytes + at, data, length, invert);
 	return at + length;
 }
 

@@ -28,9 +28,9 @@
 
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
-#include "port/pg_bswap.h"
 
 #include "keys/collation.h"
+#include "keys/column.h"
 
 /* A key depends on no more of a string than the service is sure to be sent. */
 #define MAX_STRING_BYTES 1024
@@ -353,7 +353,7 @@ libc_key_make(LibcKeyMaker *maker, const char *string, uint32 length, uint8 *key
 	if (maker->bytewise)
 	{
 		at = Min(length, MAX_LETTER_BYTES);
-		memcpy(key, bytes, at);
+		copy_bytes(key, bytes, at, 0);
 		key[at++] = 0;
 		if (length < MAX_LETTER_BYTES)
 			return at;
