@@ -22,11 +22,9 @@ summarize(Page *page)
 {
 	KeySummary *summary = page_summary(page);
 	uint32_t heads = 0;
+	uint32_t key_words = 0;
 	KeyScan scan;
 
-	memset(summary, 0, sizeof(*summary));
-	if (page->rows == 0)
-		return true;
 	if (!page_entry_is_valid(page, 0))
 		return false;
 	key_scan_begin(&scan, page_entry(page, 0), 0);
@@ -35,12 +33,13 @@ summarize(Page *page)
 		if (!page_entry_is_valid(page, i))
 			return false;
 		heads |= page_entry(page, i)->head;
+		key_words += entry_key_words(page_entry(page, i));
 		key_scan_add(&scan, page_entry(page, i));
 		if (i % KEY_SCAN_BATCH == KEY_SCAN_BATCH - 1)
 			key_scan_narrow(&scan);
 	}
+	*summary = (KeySummary){.key_words = key_words, .inexact = heads & ENTRY_INEXACT};
 	key_scan_finish(&scan, summary->varying);
-	summary->inexact = (heads & ENTRY_INEXACT) != 0;
 	return true;
 }
 

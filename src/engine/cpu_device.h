@@ -12,6 +12,7 @@
 typedef struct KeySummary
 {
 	uint64_t varying[ENTRY_MAX_KEY_WORDS];
+	uint32_t key_words; /* in all its entries */
 	bool inexact;
 } KeySummary;
 
@@ -26,9 +27,22 @@ typedef struct CpuOrder
 	Order base;
 	uint32_t page_bytes;
 	uint32_t entry_bytes; /* on average */
+	uint32_t key_bytes;	  /* likewise, with the head */
 	uint32_t *indices;
 	const Page *pages[];
 } CpuOrder;
+
+#define CACHE_LINE_BYTES 64U
+
+/* Always inlined, or GCC sees a function without effects and drops the call. */
+static inline __attribute__((always_inline)) void
+prefetch_bytes(const void *start, uint32_t bytes)
+{
+	__builtin_prefetch(start);
+	for (uint32_t i = CACHE_LINE_BYTES; i < bytes; i += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *) start + i);
+	__builtin_prefetch((const char *) start + bytes - 1);
+}
 
 /* cpu_block.c */
 extern SortStatus cpu_load_entries(Device *device, const Page *header, const Page *page,
@@ -45,7 +59,7 @@ extern void cpu_free_order(Device *device, Order *order);
  * cpu_refine.c: puts records that are in the order of their words into that of
  * their keys.  Keys whose words tie must agree before key word "from".
  */
-extern void cpu_refine(const Runs *sorted, const Page *const *pages, uint32_t from);
+extern void cpu_refine(const Runs *sorted, const CpuOrder *order, uint32_t from);
 
 /* cpu_gather.c */
 extern SortStatus cpu_gather(Device *device, Order *order, PageKind kind,

@@ -8,36 +8,36 @@
  */
 #include "engine/cpu_device.h"
 
-#define CACHE_LINE_BYTES 64U
-#define PREFETCH_LINES 96U	 /* in flight, over all the rows ahead */
+#define PREFETCH_LINES 256U	 /* asked for and not yet used */
 #define PREFETCH_BYTES 1024U /* of one entry; the hardware takes over from there */
+#define SHORT_ROW_BYTES 128U
 
-/* Short rows are copied in whole pieces, which may read into the KeySummary. */
-#define PIECE_BYTES 32U
-#define SHORT_ROW_BYTES 256U
-
-static inline void
+static inline __attribute__((always_inline)) void
 prefetch_entry(const CpuOrder *order, uint32_t row, uint32_t bytes)
 {
-	const char *entry = (const char *) index_entry(order->pages, order->indices[row]);
-
-	__builtin_prefetch(entry);
-	for (uint32_t i = CACHE_LINE_BYTES; i < bytes; i += CACHE_LINE_BYTES)
-		__builtin_prefetch(entry + i);
-	__builtin_prefetch(entry + bytes - 1);
+	prefetch_bytes(index_entry(order->pages, order->indices[row]), bytes);
 }
 
+/* Copies a short row with its padding, in pieces whose last overlaps the others. */
 static inline void
-copy_bytes(char *to, const char *from, uint32_t bytes, uint32_t room)
+copy_bytes(char *to, const char *from, size_t bytes, size_t room)
 {
-	if (bytes > SHORT_ROW_BYTES || room - bytes < PIECE_BYTES)
-	{
+	size_t padded = PAGE_ALIGN((uint32_t) bytes);
+
+	if (padded - 1 >= SHORT_ROW_BYTES || padded > room)
 		memcpy(to, from, bytes);
-		return;
+	else if (padded <= 16)
+	{
+		memcpy(to, from, 8);
+		memcpy(to + padded - 8, from + padded - 8, 8);
 	}
-	memcpy(to, from, PIECE_BYTES);
-	for (uint32_t i = PIECE_BYTES; i < bytes; i += PIECE_BYTES)
-		memcpy(to + i, from + i, PIECE_BYTES);
+	else
+	{
+		memcpy(to, from, 16);
+		for (size_t i = 16; i < padded - 16; i += 16)
+			memcpy(to + i, from + i, 16);
+		memcpy(to + padded - 16, from + padded - 16, 16);
+	}
 }
 
 static inline bool
@@ -70,13 +70,15 @@ static inline __attribute__((always_inline)) SortStatus
 gather(const CpuOrder *restrict order, PageKind kind, uint32_t item_bytes,
 	   uint32_t first, uint32_t end, char *restrict page)
 {
-	uint32_t prefetch_bytes =
+	uint32_t reach =
 		order->entry_bytes < PREFETCH_BYTES ? order->entry_bytes : PREFETCH_BYTES;
-	uint32_t ahead = PREFETCH_LINES / (prefetch_bytes / CACHE_LINE_BYTES + 2);
+	uint32_t ahead = PREFETCH_LINES / (reach / CACHE_LINE_BYTES + 2);
 	uint32_t used = sizeof(Page);
 	uint32_t tail = order->page_bytes;
 	uint32_t row;
 
+	for (row = first; row < end && row < first + ahead; row++)
+		prefetch_entry(order, row, reach);
 	for (row = first; row < end; row++)
 	{
 		const Entry *entry = index_entry(order->pages, order->indices[row]);
@@ -84,7 +86,7 @@ gather(const CpuOrder *restrict order, PageKind kind, uint32_t item_bytes,
 			kind == PAGE_ROWS ? entry_row_bytes(entry) : entry_bytes(entry);
 
 		if (row + ahead < end)
-			prefetch_entry(order, row + ahead, prefetch_bytes);
+			prefetch_entry(order, row + ahead, reach);
 		if (bytes + item_bytes > tail - used)
 			break;
 		tail -= item_bytes;

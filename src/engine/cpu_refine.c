@@ -19,8 +19,8 @@
 #include "engine/radix.h"
 
 #define SMALL_GROUP_ROWS 16U
-#define PREFETCH_ROWS 32U
-#define BATCH_ROWS 64U
+#define PREFETCH_ROWS 64U
+#define BATCH_ROWS 128U
 #define SLICES_PER_THREAD 8U
 #define MAX_SLICES 128U
 
@@ -29,6 +29,7 @@ typedef struct Range
 {
 	Runs runs;
 	const Page *const *pages;
+	uint32_t key_bytes; /* to prefetch */
 	uint32_t from;
 } Range;
 
@@ -52,13 +53,12 @@ typedef struct Slices
 	Span spans[MAX_SLICES];
 } Slices;
 
-static inline void
+static void refine(const Range *range);
+
+static inline __attribute__((always_inline)) void
 prefetch_key(const Range *range, const Record *record)
 {
-	const Entry *entry = index_entry(range->pages, record->index);
-
-	__builtin_prefetch(entry);
-	__builtin_prefetch(entry + range->from + 2);
+	prefetch_bytes(index_entry(range->pages, record->index), range->key_bytes);
 }
 
 static inline const Entry *
@@ -131,7 +131,10 @@ sort_large_group(const Range *range)
 	runs_sort(runs);
 	if (!group.maker.plan.complete &&
 		!step_cancelled(range->runs.rows, range->runs.control))
-		cpu_refine(runs, range->pages, group.maker.plan.next_word);
+	{
+		group.range.from = group.maker.plan.next_word;
+		refine(&group.range);
+	}
 }
 
 /* An insertion sort that keeps each key's next word at hand. */
@@ -173,7 +176,7 @@ range_part(const Range *range, Span span, uint32_t spare, int threads)
 		.control = range->runs.control,
 	};
 
-	return (Range){runs, range->pages, range->from};
+	return (Range){runs, range->pages, range->key_bytes, range->from};
 }
 
 /* Where the word of record "row" last occurs, plus one, but at most "end". */
@@ -320,13 +323,21 @@ refine_together(const Range *range)
 	parallel_for(runs->threads, count, refine_slice, &slices);
 }
 
-void
-cpu_refine(const Runs *sorted, const Page *const *pages, uint32_t from)
+static void
+refine(const Range *range)
 {
-	Range range = {*sorted, pages, from};
-
-	if (sorted->threads > 1 && sorted->rows > MIN_THREAD_ROWS)
-		refine_together(&range);
+	if (range->runs.threads > 1 && range->runs.rows > MIN_THREAD_ROWS)
+		refine_together(range);
 	else
-		refine_alone(&range);
+		refine_alone(range);
+}
+
+void
+cpu_refine(const Runs *sorted, const CpuOrder *order, uint32_t from)
+{
+	uint32_t near = from * 8 + 2 * CACHE_LINE_BYTES;
+	Range range = {*sorted, order->pages,
+				   order->key_bytes < near ? order->key_bytes : near, from};
+
+	refine(&range);
 }

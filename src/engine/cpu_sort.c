@@ -16,7 +16,7 @@
 #include "engine/radix.h"
 
 /* Wide entries are too far apart for the hardware to see the pattern. */
-#define PREFETCH_ROWS 32U
+#define PREFETCH_ROWS 96U
 
 typedef struct Sorter
 {
@@ -35,6 +35,7 @@ survey_blocks(Sorter *sorter)
 	CpuOrder *order = sorter->order;
 	uint64_t varying[ENTRY_MAX_KEY_WORDS] = {0};
 	uint64_t page_bytes = 0;
+	uint64_t key_words = 0;
 	uint64_t page_rows = 0;
 	uint32_t rows = 0;
 	KeyScan models;
@@ -53,6 +54,7 @@ survey_blocks(Sorter *sorter)
 		order->base.inexact |= summary->inexact;
 		order->pages[i] = page;
 		page_bytes += page->tail - sizeof(Page);
+		key_words += summary->key_words;
 		page_rows += page->rows;
 		sorter->block_starts[i] = rows;
 		rows += job->blocks[i].rows;
@@ -60,6 +62,7 @@ survey_blocks(Sorter *sorter)
 	key_scan_finish(&models, varying);
 	word_maker_init(&sorter->maker, varying);
 	order->entry_bytes = (uint32_t) ((page_bytes - 1) / page_rows + 1);
+	order->key_bytes = (uint32_t) ((key_words - 1) / page_rows + 1) * 8;
 }
 
 static void
@@ -149,7 +152,7 @@ sort_records(Sorter *sorter)
 	if (!control_cancelled(runs->control))
 		runs_sort(runs);
 	if (!control_cancelled(runs->control) && !sorter->maker.plan.complete)
-		cpu_refine(runs, sorter->order->pages, sorter->maker.plan.next_word);
+		cpu_refine(runs, sorter->order, sorter->maker.plan.next_word);
 	parallel_for(runs->threads, step_count(runs->rows), keep_indices, runs);
 	return control_cancelled(runs->control) ? SORT_CANCELLED : SORT_OK;
 }

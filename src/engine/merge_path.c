@@ -73,10 +73,19 @@ cross_diagonal(const Record *a, uint32_t a_rows, const Record *b, uint32_t b_row
 	return low;
 }
 
+/* Chooses by arithmetic, since compilers turn a conditional into a branch. */
+static inline const Record *
+choose(uintptr_t second, const Record *a, const Record *b)
+{
+	return (const Record *) ((const char *) a +
+							 (((const char *) b - (const char *) a) & -second));
+}
+
 /*
  * Merges without branching on the data.  Each step must wait for the one before,
  * so a second chain of them works from the back.  Neither can run off a run or
- * meet the other in as many steps as the shorter run has records.
+ * meet the other in as many steps as the shorter run has records.  All of a's
+ * indices are below b's, so record_precedes() comes down to the words.
  */
 static void
 merge(const Record *a, const Record *a_end, const Record *b, const Record *b_end,
@@ -86,18 +95,19 @@ merge(const Record *a, const Record *a_end, const Record *b, const Record *b_end
 
 	while (a < a_end && b < b_end)
 	{
-		for (ptrdiff_t steps = a_end - a < b_end - b ? a_end - a : b_end - b; steps > 0;
-			 steps--)
-		{
-			bool front_a = record_precedes(a, b);
-			bool back_b = record_precedes(a_end - 1, b_end - 1);
+		Record *stop = out + (a_end - a < b_end - b ? a_end - a : b_end - b);
 
-			*out++ = *(front_a ? a : b);
-			a += front_a;
-			b += !front_a;
-			*--out_end = *(back_b ? b_end - 1 : a_end - 1);
-			b_end -= back_b;
-			a_end -= !back_b;
+		while (out < stop)
+		{
+			uintptr_t front_b = record_word(b) < record_word(a);
+			uintptr_t back_a = record_word(b_end - 1) < record_word(a_end - 1);
+
+			*out++ = *choose(front_b, a, b);
+			a += 1 - front_b;
+			b += front_b;
+			*--out_end = choose(back_a, b_end, a_end)[-1];
+			a_end -= back_a;
+			b_end -= 1 - back_a;
 		}
 	}
 	memcpy(out, a < a_end ? a : b, (size_t) (out_end - out) * sizeof(Record));
