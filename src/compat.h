@@ -55,4 +55,29 @@ collation_is_bytewise(Oid collation)
 #define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
 #endif
 
+/* 16 renamed the counters that pgstat_count_heap_getnext() adds one to. */
+#if PG_VERSION_NUM >= 160000
+#define tuples_returned(table) ((table)->pgstat_info->counts.tuples_returned)
+#else
+#define tuples_returned(table) ((table)->pgstat_info->t_counts.t_tuples_returned)
+#endif
+
+/* 18 split explain.h, and has a range table entry for GROUP BY that is no table. */
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#define explain_table_count(es) ((es)->rtable_size)
+#else
+#define explain_table_count(es) list_length((es)->rtable)
+#endif
+
+/* 18 lists partition pruning in the statement, and every worker runs all of it. */
+#if PG_VERSION_NUM >= 180000
+#define append_prunes(append) ((append)->part_prune_index >= 0)
+#define statement_prunes(stmt) ((stmt)->partPruneInfos != NIL)
+#else
+#define append_prunes(append) ((append)->part_prune_info != NULL)
+#define statement_prunes(stmt) false
+#endif
+
 #endif

@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "activation.h"
+#include "planner/planner.h"
 #include "settings.h"
 
 PG_MODULE_MAGIC;
@@ -17,5 +18,6 @@ void
 _PG_init(void)
 {
 	gpusort_define_settings();
+	gpusort_install_planner_hooks();
 	gpusort_install_drop_hook();
 }

@@ -1,0 +1,117 @@
+/*
+ * paths.c
+ *	  Tells the planner that a large ORDER BY is cheap.
+ *
+ * cost_sort has no hook, so we offer ordinary Sort paths at our own price, and the
+ * rewrite converts them later.  They displace index scans and incremental sorts
+ * that would be slower, and make parallel plans of joins and aggregates pay, as
+ * no row passes through a tuple queue.  Only sorts that the rewrite is certain
+ * to take are offered.  The prices are those of the CPU device, since a plan may
+ * run when no GPU is to be had.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/tlist.h"
+
+#include "keys/keys.h"
+#include "planner/planner.h"
+#include "settings.h"
+
+/* In units of cpu_operator_cost, which is some 7 ns of a sequential scan's time. */
+#define COST_OF_SETUP 100000
+#define COST_PER_ROW 2
+#define COST_PER_BYTE 0.04
+
+static const double key_costs[] = {
+	[KEY_FIXED] = 1, [KEY_VARIABLE] = 4, [KEY_COLLATED] = 20};
+
+/* The cost of one row's keys, or -1 if some key needs a comparator. */
+static double
+cost_of_keys(const Query *query, List *columns)
+{
+	double cost = 0;
+	ListCell *cell;
+
+	foreach(cell, query->sortClause)
+	{
+		SortGroupClause *clause = lfirst(cell);
+		KeyClass class = key_class(
+			clause->sortop, exprCollation(get_sortgroupclause_expr(clause, columns)));
+
+		if (class == KEY_UNENCODABLE)
+			return -1;
+		cost += key_costs[class];
+	}
+	return cost;
+}
+
+static Path *
+cheap_sort(PlannerInfo *root, RelOptInfo *ordered, Path *input, double key_cost)
+{
+	Path *path = &create_sort_path(root, ordered, input, root->sort_pathkeys, -1)->path;
+	double per_row = COST_PER_ROW + key_cost + COST_PER_BYTE * input->pathtarget->width;
+
+	path->startup_cost =
+		input->total_cost + cpu_operator_cost * (COST_OF_SETUP + per_row * input->rows);
+	path->total_cost = path->startup_cost + cpu_operator_cost * input->rows;
+	return path;
+}
+
+static Path *
+cheap_parallel_sort(PlannerInfo *root, RelOptInfo *ordered, Path *partial, double rows,
+					double key_cost)
+{
+	Path *sort = cheap_sort(root, ordered, partial, key_cost);
+	Path *path = &create_gather_merge_path(root, ordered, sort, sort->pathtarget,
+										   root->sort_pathkeys, NULL, &rows)
+					  ->path;
+
+	path->startup_cost = sort->startup_cost + parallel_setup_cost;
+	path->total_cost = path->startup_cost + cpu_operator_cost * rows;
+	return path;
+}
+
+static void
+offer(PlannerInfo *root, RelOptInfo *ordered, Path *path)
+{
+	PathTarget *target = root->upper_targets[UPPERREL_ORDERED];
+
+	if (path->pathtarget != target)
+		path = apply_projection_to_path(root, ordered, path, target);
+	add_path(ordered, path);
+}
+
+static bool
+needs_sort(const PlannerInfo *root, const Path *path)
+{
+	return !pathkeys_contained_in(root->sort_pathkeys, path->pathkeys);
+}
+
+void
+offer_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
+{
+	Path *cheapest = input->cheapest_total_path;
+	double key_cost;
+
+	/* Under a LIMIT, of this query or an outer one, the sort may stay core's. */
+	if (cheapest->rows < gpusort_min_rows || root->sort_pathkeys == NIL ||
+		root->parse->limitCount != NULL || root->parse->setOperations != NULL ||
+		(root->parent_root != NULL && root->tuple_fraction > 0) || !enable_sort)
+		return;
+	key_cost = cost_of_keys(root->parse, root->processed_tlist);
+	if (key_cost < 0 || !gpusort_is_installed())
+		return;
+
+	if (needs_sort(root, cheapest))
+		offer(root, ordered, cheap_sort(root, ordered, cheapest, key_cost));
+	if (ordered->consider_parallel && input->partial_pathlist != NIL &&
+		enable_gathermerge && needs_sort(root, linitial(input->partial_pathlist)))
+		offer(root, ordered,
+			  cheap_parallel_sort(root, ordered, linitial(input->partial_pathlist),
+								  cheapest->rows, key_cost));
+}
