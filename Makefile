@@ -105,7 +105,7 @@ ENGINE = $(filter-out $(NO_GPU),$(call program_objects,src/engine/*.c))
 SERVICE = $(call program_objects,src/service/*.c)
 LINK = $(CC) $(PROGRAM_FLAGS) $(SERVICE_LDFLAGS)
 
-ifeq ($(and $(NVCC),$(wildcard cuda/*.cu)),)
+ifeq ($(NVCC),)
 GPU = $(NO_GPU)
 LINK_GPU = $(LINK)
 GPU_NOTE = @echo 'Building without nvcc: $(@F) will have the CPU device only.'
@@ -115,9 +115,8 @@ CUDA_FLAGS = -std=c++17 -O3 -lineinfo -Isrc -arch=$(CUDA_ARCH) --threads 0 \
 	-Xcompiler -Wall $(if $(WERROR),-Werror all-warnings)
 CUDA_DIR := $(call folder_for,cuda,$(shell $(NVCC) --version | cksum) $(CUDA_FLAGS))
 GPU = $(call objects,$(CUDA_DIR),$(wildcard cuda/*.cu))
-LINK_GPU = $(NVCC) --no-device-link --cudart static \
-	$(addprefix -Xcompiler=,-pthread $(SANITIZE_FLAGS) $(subst $(comma),\\$(comma),$(SERVICE_LDFLAGS)))
-comma = ,
+LINK_GPU = $(NVCC) --no-device-link --cudart static --forward-unknown-to-host-compiler \
+	-pthread $(SANITIZE_FLAGS) $(SERVICE_LDFLAGS)
 
 $(CUDA_DIR)/%.o: %.cu
 	@mkdir -p $(@D)
@@ -148,13 +147,9 @@ build/mock-service build/service-fuzz: build/%: $$($$*_OBJECTS) build/%.objects
 
 -include $(shell find $(LIBRARY_DIR) $(PROGRAM_DIR) $(CUDA_DIR) -name '*.d' 2>/dev/null)
 
-ifneq ($(and $(SERVICE),$(wildcard src/engine/sort*.c)),)
 all: build/gpusort-service
+test-programs: build/engine-test build/mock-service build/service-fuzz
 install: install-service
-test-programs: $(if $(MOCK_GPU),build/mock-service) \
-	$(if $(wildcard test/service/fuzz*.c),build/service-fuzz)
-endif
-test-programs: $(if $(wildcard test/engine/*.c),build/engine-test)
 uninstall: uninstall-service
 
 install-service: build/gpusort-service installdirs
