@@ -29,12 +29,12 @@ typedef enum KeyKind
 } KeyKind;
 
 /* Members are indexes into the unsorted positions. */
-typedef struct Group
+typedef struct TieRange
 {
 	Datum key;
 	uint32 first;
 	uint32 last;
-} Group;
+} TieRange;
 
 typedef struct Sorter
 {
@@ -46,7 +46,7 @@ typedef struct Sorter
 	Comparator compare_keys;
 } Sorter;
 
-static inline Group
+static inline TieRange
 make_group(const Sorter *sorter, uint32 member)
 {
 	SortSupport support = &sorter->comparer->support;
@@ -56,12 +56,12 @@ make_group(const Sorter *sorter, uint32 member)
 		key = item_value(sorter->items, sorter->positions[member]);
 	if (sorter->kind == KEY_IS_ABBREVIATION)
 		key = support->abbrev_converter(key, support);
-	return (Group){key, member, member};
+	return (TieRange){key, member, member};
 }
 
 /* Compares as if the order were ascending. */
 static pg_attribute_always_inline int
-compare_groups(const Sorter *sorter, const Group *a, const Group *b)
+compare_groups(const Sorter *sorter, const TieRange *a, const TieRange *b)
 {
 	int comparison = 0;
 
@@ -75,9 +75,9 @@ compare_groups(const Sorter *sorter, const Group *a, const Group *b)
 }
 
 /* Returns the end of the output, which may grow into the right side's memory. */
-static inline Group *
-merge_groups(const Sorter *sorter, const Group *left, const Group *left_end,
-			 const Group *right, const Group *right_end, Group *out)
+static inline TieRange *
+merge_groups(const Sorter *sorter, const TieRange *left, const TieRange *left_end,
+			 const TieRange *right, const TieRange *right_end, TieRange *out)
 {
 	bool descending = sorter->comparer->descending;
 	bool in_order = false;
@@ -97,7 +97,7 @@ merge_groups(const Sorter *sorter, const Group *left, const Group *left_end,
 		if (comparison == 0)
 		{
 			sorter->next[left->last] = right->first;
-			*out++ = (Group){left->key, left->first, right->last};
+			*out++ = (TieRange){left->key, left->first, right->last};
 			left++;
 			right++;
 			continue;
@@ -117,12 +117,13 @@ merge_groups(const Sorter *sorter, const Group *left, const Group *left_end,
  * Sorts "count" members from "first" on into "out", and returns the end of their
  * groups.  "spare" has room for half as many.
  */
-static Group *
-sort_members(const Sorter *sorter, uint32 first, uint32 count, Group *out, Group *spare)
+static TieRange *
+sort_members(const Sorter *sorter, uint32 first, uint32 count, TieRange *out,
+			 TieRange *spare)
 {
 	uint32 half = count / 2;
-	const Group *left_end;
-	const Group *right_end;
+	const TieRange *left_end;
+	const TieRange *right_end;
 
 	if (count == 1)
 	{
@@ -139,7 +140,7 @@ sort_positions(Comparer *comparer, Items *items, KeyKind kind, uint32 *positions
 			   uint32 count)
 {
 	Size room = (Size) count + count / 2;
-	Group *groups = palloc_bulk(room * sizeof(Group) + count * sizeof(uint32));
+	TieRange *groups = palloc_bulk(room * sizeof(TieRange) + count * sizeof(uint32));
 	Sorter sorter = {
 		.comparer = comparer,
 		.items = items,
@@ -149,11 +150,11 @@ sort_positions(Comparer *comparer, Items *items, KeyKind kind, uint32 *positions
 		.compare_keys =
 			kind == KEY_IS_VALUE ? comparer->compare : comparer->support.comparator,
 	};
-	const Group *end = sort_members(&sorter, 0, count, groups, groups + count);
+	const TieRange *end = sort_members(&sorter, 0, count, groups, groups + count);
 	uint32 *sorted = (uint32 *) (groups + count);
 	uint32 *out = sorted;
 
-	for (const Group *group = groups; group < end; group++)
+	for (const TieRange *group = groups; group < end; group++)
 		for (uint32 member = group->first;; member = sorter.next[member])
 		{
 			CHECK_FOR_INTERRUPTS();
