@@ -246,7 +246,8 @@ add_slot(Loader *loader, TupleTableSlot *slot, bool count_row)
 		if (is_large(loader, count_row))
 			decide(loader, true);
 	}
-	else if (loader->stash.rows == BATCH_ROWS || loader->stash.bytes >= BATCH_BYTES)
+	else if (loader->state == LOADER_SENDING &&
+			 (loader->stash.rows == BATCH_ROWS || loader->stash.bytes >= BATCH_BYTES))
 		empty_stash(loader);
 }
 
