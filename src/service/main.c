@@ -120,7 +120,7 @@ main(int argc, char **argv)
 				"gpusort-service is started by PostgreSQL, when it is needed.\n");
 		return 1;
 	}
-	process_prepare(argv[0]);
+	process_prepare();
 	while (!receive_settings())
 		poll(&supervisor, 1, -1);
 	devices_start(&settings);

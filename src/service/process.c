@@ -13,9 +13,6 @@
 #include "service/notice.h"
 #include "service/process.h"
 
-static const char *program_path;
-static struct stat program_file;
-
 /* Before 16, the server does not open its files with O_CLOEXEC. */
 static void
 close_inherited_files(void)
@@ -60,10 +57,8 @@ volunteer_for_oom_killer(void)
 }
 
 void
-process_prepare(const char *path)
+process_prepare(void)
 {
-	program_path = path;
-	stat("/proc/self/exe", &program_file);
 	close_inherited_files();
 	fcntl(SUPERVISOR_SOCKET, F_SETFD, FD_CLOEXEC);
 	raise_file_limit();
@@ -82,10 +77,12 @@ process_prepare(const char *path)
 bool
 process_was_replaced(void)
 {
-	struct stat now;
+	struct stat running;
+	struct stat installed;
 
-	return stat(program_path, &now) == 0 &&
-		   (now.st_ino != program_file.st_ino || now.st_dev != program_file.st_dev);
+	return stat("/proc/self/exe", &running) == 0 &&
+		   stat(program_invocation_name, &installed) == 0 &&
+		   (running.st_ino != installed.st_ino || running.st_dev != installed.st_dev);
 }
 
 void

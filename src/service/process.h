@@ -7,8 +7,8 @@
 
 #include <stdbool.h>
 
-/* Sheds what was inherited from the server.  "path" is that of the program. */
-extern void process_prepare(const char *path);
+/* Sheds what was inherited from the server. */
+extern void process_prepare(void);
 
 /* Is there now another file at the path that the program was started from? */
 extern bool process_was_replaced(void);

@@ -342,13 +342,11 @@ start_service(void)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static int descriptors;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int descriptors;
 
-	if (descriptors == 0)
-	{
-		start_service();
-		descriptors = count_descriptors();
-	}
+	pthread_once(&once, start_service);
+	descriptors = count_descriptors();
 	script = data;
 	script_left = size;
 	damaged = false;
