@@ -87,7 +87,8 @@ def reports(bench):
 def pgbench(bench):
     """pgbench -S: one transaction, in the best of five alternating rounds"""
     if not query("SELECT to_regclass('pgbench_accounts')"):
-        subprocess.run(["pgbench", "-i", "-q", "--unlogged-tables"], check=True)
+        subprocess.run(["pgbench", "-i", "-q", "--unlogged-tables"], check=True,
+                       capture_output=True)
     entered = bench.contestants("stock auto")
     rounds = [[pgbench_latency(contestant.settings, "-S", "-T", "1") for contestant in entered]
               for _ in range(5)]
