@@ -56,7 +56,7 @@ make_block(DeviceArray<char> &memory, const Page &header)
 	return {(Page *) memory.release(), nullptr, header.bytes, 0, header.rows, false};
 }
 
-/* The header goes along as it is in the page, and sort() checks it there. */
+/* One copy does for a page that still has its header; sort() checks it again. */
 SortStatus
 load_entries(Device *device, const Page *header, const Page *page, Block *block)
 {
@@ -66,7 +66,10 @@ load_entries(Device *device, const Page *header, const Page *page, Block *block)
 					  DeviceArray<char> memory;
 
 					  GPU_TRY(memory.allocate(gpu, header->bytes));
-					  GPU_TRY(copy_and_wait(memory.get(), page, header->bytes));
+					  GPU_TRY(copy(memory.get(), page, header->bytes));
+					  if (memcmp(header, page, sizeof(Page)) != 0)
+						  GPU_TRY(copy(memory.get(), header, sizeof(Page)));
+					  GPU_TRY(drain());
 					  *block = make_block(memory, *header);
 					  return cudaSuccess;
 				  });
