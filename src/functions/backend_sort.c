@@ -92,6 +92,7 @@ merge_groups(const Sorter *sorter, const TieRange *left, const TieRange *left_en
 	{
 		int comparison = compare_groups(sorter, left, right);
 		bool take_right = (comparison > 0) != descending;
+		const Group *sides[] = {left, right};
 
 		CHECK_FOR_INTERRUPTS();
 		if (comparison == 0)
@@ -102,7 +103,9 @@ merge_groups(const Sorter *sorter, const TieRange *left, const TieRange *left_en
 			right++;
 			continue;
 		}
-		*out++ = *(take_right ? right : left);
+
+		/* A branch here would be mispredicted every other time. */
+		*out++ = *sides[take_right];
 		right += take_right;
 		left += !take_right;
 	}
