@@ -29,12 +29,12 @@ typedef enum KeyKind
 } KeyKind;
 
 /* Members are indexes into the unsorted positions. */
-typedef struct TieRange
+typedef struct TieGroup
 {
 	Datum key;
 	uint32 first;
 	uint32 last;
-} TieRange;
+} TieGroup;
 
 typedef struct Sorter
 {
@@ -46,7 +46,7 @@ typedef struct Sorter
 	Comparator compare_keys;
 } Sorter;
 
-static inline TieRange
+static inline TieGroup
 make_group(const Sorter *sorter, uint32 member)
 {
 	SortSupport support = &sorter->comparer->support;
@@ -56,12 +56,12 @@ make_group(const Sorter *sorter, uint32 member)
 		key = item_value(sorter->items, sorter->positions[member]);
 	if (sorter->kind == KEY_IS_ABBREVIATION)
 		key = support->abbrev_converter(key, support);
-	return (TieRange){key, member, member};
+	return (TieGroup){key, member, member};
 }
 
 /* Compares as if the order were ascending. */
 static pg_attribute_always_inline int
-compare_groups(const Sorter *sorter, const TieRange *a, const TieRange *b)
+compare_groups(const Sorter *sorter, const TieGroup *a, const TieGroup *b)
 {
 	int comparison = 0;
 
@@ -75,9 +75,9 @@ compare_groups(const Sorter *sorter, const TieRange *a, const TieRange *b)
 }
 
 /* Returns the end of the output, which may grow into the right side's memory. */
-static inline TieRange *
-merge_groups(const Sorter *sorter, const TieRange *left, const TieRange *left_end,
-			 const TieRange *right, const TieRange *right_end, TieRange *out)
+static inline TieGroup *
+merge_groups(const Sorter *sorter, const TieGroup *left, const TieGroup *left_end,
+			 const TieGroup *right, const TieGroup *right_end, TieGroup *out)
 {
 	bool descending = sorter->comparer->descending;
 	bool in_order = false;
@@ -92,13 +92,13 @@ merge_groups(const Sorter *sorter, const TieRange *left, const TieRange *left_en
 	{
 		int comparison = compare_groups(sorter, left, right);
 		bool take_right = (comparison > 0) != descending;
-		const Group *sides[] = {left, right};
+		const TieGroup *sides[] = {left, right};
 
 		CHECK_FOR_INTERRUPTS();
 		if (comparison == 0)
 		{
 			sorter->next[left->last] = right->first;
-			*out++ = (TieRange){left->key, left->first, right->last};
+			*out++ = (TieGroup){left->key, left->first, right->last};
 			left++;
 			right++;
 			continue;
@@ -120,13 +120,13 @@ merge_groups(const Sorter *sorter, const TieRange *left, const TieRange *left_en
  * Sorts "count" members from "first" on into "out", and returns the end of their
  * groups.  "spare" has room for half as many.
  */
-static TieRange *
-sort_members(const Sorter *sorter, uint32 first, uint32 count, TieRange *out,
-			 TieRange *spare)
+static TieGroup *
+sort_members(const Sorter *sorter, uint32 first, uint32 count, TieGroup *out,
+			 TieGroup *spare)
 {
 	uint32 half = count / 2;
-	const TieRange *left_end;
-	const TieRange *right_end;
+	const TieGroup *left_end;
+	const TieGroup *right_end;
 
 	if (count == 1)
 	{
@@ -143,7 +143,7 @@ sort_positions(Comparer *comparer, Items *items, KeyKind kind, uint32 *positions
 			   uint32 count)
 {
 	Size room = (Size) count + count / 2;
-	TieRange *groups = palloc_bulk(room * sizeof(TieRange) + count * sizeof(uint32));
+	TieGroup *groups = palloc_bulk(room * sizeof(TieGroup) + count * sizeof(uint32));
 	Sorter sorter = {
 		.comparer = comparer,
 		.items = items,
@@ -153,11 +153,11 @@ sort_positions(Comparer *comparer, Items *items, KeyKind kind, uint32 *positions
 		.compare_keys =
 			kind == KEY_IS_VALUE ? comparer->compare : comparer->support.comparator,
 	};
-	const TieRange *end = sort_members(&sorter, 0, count, groups, groups + count);
+	const TieGroup *end = sort_members(&sorter, 0, count, groups, groups + count);
 	uint32 *sorted = (uint32 *) (groups + count);
 	uint32 *out = sorted;
 
-	for (const TieRange *group = groups; group < end; group++)
+	for (const TieGroup *group = groups; group < end; group++)
 		for (uint32 member = group->first;; member = sorter.next[member])
 		{
 			CHECK_FOR_INTERRUPTS();
