@@ -28,15 +28,20 @@ summarize(Page *page)
 	if (!page_entry_is_valid(page, 0))
 		return false;
 	key_scan_begin(&scan, page_entry(page, 0), 0);
-	for (uint32_t i = 0; i < page->rows; i++)
+	for (uint32_t first = 0; first < page->rows; first += WORD_BATCH_ROWS)
 	{
-		if (!page_entry_is_valid(page, i))
-			return false;
-		heads |= page_entry(page, i)->head;
-		key_words += entry_key_words(page_entry(page, i));
-		key_scan_add(&scan, page_entry(page, i));
-		if (i % KEY_SCAN_BATCH == KEY_SCAN_BATCH - 1)
-			key_scan_narrow(&scan);
+		const Entry *entries[WORD_BATCH_ROWS];
+		uint32_t rows = batch_rows(first, page->rows);
+
+		for (uint32_t i = 0; i < rows; i++)
+		{
+			if (!page_entry_is_valid(page, first + i))
+				return false;
+			entries[i] = page_entry(page, first + i);
+			heads |= entries[i]->head;
+			key_words += entry_key_words(entries[i]);
+		}
+		key_scan_add(&scan, entries, rows);
 	}
 	*summary = (KeySummary){.key_words = key_words, .inexact = heads & ENTRY_INEXACT};
 	key_scan_finish(&scan, summary->varying);

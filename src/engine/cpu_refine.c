@@ -19,7 +19,7 @@
 #include "engine/radix.h"
 
 #define SMALL_GROUP_ROWS 16U
-#define PREFETCH_ROWS 64U
+
 #define BATCH_ROWS 128U
 #define SLICES_PER_THREAD 8U
 #define MAX_SLICES 128U
@@ -61,12 +61,18 @@ prefetch_key(const Range *range, const Record *record)
 	prefetch_bytes(index_entry(range->pages, record->index), range->key_bytes);
 }
 
-static inline const Entry *
-entry_prefetching(const Range *range, uint32_t row)
+/* Lists a batch of entries, and asks for the next. */
+static void
+list_entries(const Range *range, uint32_t first, uint32_t rows, const Entry **entries)
 {
-	if (row + PREFETCH_ROWS < range->runs.rows)
-		prefetch_key(range, &range->runs.records[row + PREFETCH_ROWS]);
-	return index_entry(range->pages, range->runs.records[row].index);
+	const Record *records = range->runs.records;
+
+	for (uint32_t row = first; row < first + rows; row++)
+	{
+		if (row + WORD_BATCH_ROWS < range->runs.rows)
+			prefetch_key(range, &records[row + WORD_BATCH_ROWS]);
+		*entries++ = index_entry(range->pages, records[row].index);
+	}
 }
 
 static void
@@ -81,11 +87,12 @@ scan_keys(void *arg, uint32_t step)
 		return;
 	key_scan_begin(&scan, index_entry(range->pages, range->runs.records[0].index),
 				   range->from);
-	for (uint32_t i = step * STEP_ROWS; i < end; i++)
+	for (uint32_t row = step * STEP_ROWS; row < end; row += WORD_BATCH_ROWS)
 	{
-		key_scan_add(&scan, entry_prefetching(range, i));
-		if (i % KEY_SCAN_BATCH == KEY_SCAN_BATCH - 1)
-			key_scan_narrow(&scan);
+		const Entry *entries[WORD_BATCH_ROWS];
+
+		list_entries(range, row, batch_rows(row, end), entries);
+		key_scan_add(&scan, entries, batch_rows(row, end));
 	}
 	key_scan_finish(&scan, group->varying);
 }
@@ -101,9 +108,13 @@ make_words(void *arg, uint32_t step)
 
 	if (step_cancelled(range->runs.rows, range->runs.control))
 		return;
-	for (uint32_t i = step * STEP_ROWS; i < end; i++)
-		record_set_word(&input[i],
-						word_make(&group->maker, entry_prefetching(range, i)));
+	for (uint32_t row = step * STEP_ROWS; row < end; row += WORD_BATCH_ROWS)
+	{
+		const Entry *entries[WORD_BATCH_ROWS];
+
+		list_entries(range, row, batch_rows(row, end), entries);
+		words_make(&group->maker, entries, batch_rows(row, end), input + row);
+	}
 
 	/* Not stored where it is already, as another thread may be reading ahead. */
 	if (input != records)
@@ -220,7 +231,7 @@ collect_groups(const Range *range, uint32_t *row, uint32_t stop, Span *groups)
 		}
 		i = group_end(records, i + 1, range->runs.rows);
 		group.rows = i - group.first;
-		for (uint32_t j = 0; j < group.rows && j < PREFETCH_ROWS; j++)
+		for (uint32_t j = 0; j < group.rows && j < WORD_BATCH_ROWS; j++)
 			prefetch_key(range, &records[group.first + j]);
 		groups[count++] = group;
 		rows += group.rows;

@@ -5,7 +5,7 @@
  * The blocks' summaries say which key bits vary.  One pass over the entries makes
  * records of the first 64 of those bits, the records are sorted in runs and
  * merged, and rows whose words tie are refined if their keys may yet differ.
- * Only the records' indices are kept, in what was the spare array.
+ * Only the records' indices are kept.
  */
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@
 #include "engine/radix.h"
 
 /* Wide entries are too far apart for the hardware to see the pattern. */
-#define PREFETCH_ROWS 96U
+#define PREFETCH_ROWS (2 * WORD_BATCH_ROWS)
 
 typedef struct Sorter
 {
@@ -45,11 +45,12 @@ survey_blocks(Sorter *sorter)
 	{
 		Page *page = job->blocks[i].page;
 		const KeySummary *summary = page_summary(page);
+		const Entry *model = page_entry(page, 0);
 
 		/* A bit varies within some page, or else between pages' first keys. */
 		for (uint32_t word = 0; word < ENTRY_MAX_KEY_WORDS; word++)
 			varying[word] |= summary->varying[word];
-		key_scan_add(&models, page_entry(page, 0));
+		key_scan_add(&models, &model, 1);
 
 		order->base.inexact |= summary->inexact;
 		order->pages[i] = page;
@@ -91,15 +92,25 @@ make_block_records(const Sorter *sorter, uint32_t block, uint32_t first, uint32_
 {
 	const char *page = (const char *) sorter->order->pages[block];
 	const uint32_t *offsets = page_offsets((const Page *) page) + first;
+	const WordPlan *plan = &sorter->maker.plan;
+	uint32_t key_bytes = plan->fields ? plan->field[plan->fields - 1].word * 8U + 8 : 8;
 
-	for (uint32_t i = 0; i < rows; i++)
+	for (uint32_t done = 0; done < rows; done += WORD_BATCH_ROWS)
 	{
-		const Entry *entry = (const Entry *) (page + offsets[i]);
+		const Entry *entries[WORD_BATCH_ROWS];
+		uint32_t count = batch_rows(done, rows);
 
-		if (i + PREFETCH_ROWS < rows)
-			__builtin_prefetch(page + offsets[i + PREFETCH_ROWS]);
-		record_set_word(&records[i], word_make(&sorter->maker, entry));
-		records[i].index = index_make(block, offsets[i]);
+		for (uint32_t i = done; i < done + count; i++)
+		{
+			if (i + PREFETCH_ROWS < rows)
+			{
+				prefetch_bytes(page + offsets[i + PREFETCH_ROWS], key_bytes);
+				__builtin_prefetch(&records[i + PREFETCH_ROWS], 1);
+			}
+			entries[i - done] = (const Entry *) (page + offsets[i]);
+			records[i].index = index_make(block, offsets[i]);
+		}
+		words_make(&sorter->maker, entries, count, records + done);
 	}
 }
 
@@ -142,18 +153,32 @@ keep_indices(void *arg, uint32_t step)
 		indices[i] = records[i].index;
 }
 
-/* A phase that was cancelled leaves garbage, which the next must not follow. */
+/*
+ * Leaves the indices in the array that was given as spare.  A phase that was cancelled
+ * leaves garbage, which the next must not follow.
+ */
 static SortStatus
 sort_records(Sorter *sorter)
 {
+	const WordPlan *plan = &sorter->maker.plan;
 	Runs *runs = &sorter->runs;
 
+	/* If nothing needs the words after the last merge, it can write the indices. */
+	runs->indices_only = plan->complete && runs->count > 1;
+	if (runs->indices_only)
+	{
+		Record *spare = runs->spare;
+
+		runs->spare = runs->records;
+		runs->records = spare;
+	}
 	parallel_for(runs->threads, step_count(runs->rows), make_records, sorter);
 	if (!control_cancelled(runs->control))
 		runs_sort(runs);
-	if (!control_cancelled(runs->control) && !sorter->maker.plan.complete)
-		cpu_refine(runs, sorter->order, sorter->maker.plan.next_word);
-	parallel_for(runs->threads, step_count(runs->rows), keep_indices, runs);
+	if (!control_cancelled(runs->control) && !plan->complete)
+		cpu_refine(runs, sorter->order, plan->next_word);
+	if (!runs->indices_only)
+		parallel_for(runs->threads, step_count(runs->rows), keep_indices, runs);
 	return control_cancelled(runs->control) ? SORT_CANCELLED : SORT_OK;
 }
 

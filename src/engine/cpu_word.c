@@ -4,40 +4,62 @@
  */
 #include "engine/cpu_word.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+/* A key word as it lies in the entry, or zero past the key's end, without a branch. */
+static inline uint64_t
+raw_key_word(const Entry *entry, uint32_t number)
+{
+	uint64_t present = -(uint64_t) (number < entry_key_words(entry));
+
+	return ((const uint64_t *) entry)[number & present] & present;
+}
+
 void
 key_scan_begin(KeyScan *scan, const Entry *model, uint32_t from)
 {
-	scan->from = from;
-	scan->end = ENTRY_MAX_KEY_WORDS;
-	scan->shortest = entry_key_words(model);
-	memset(scan->differing, 0, sizeof(scan->differing));
-	memset(scan->model, 0, sizeof(scan->model));
-	memcpy(scan->model, model, scan->shortest * sizeof(uint64_t));
+	*scan = (KeyScan){model, from, ENTRY_MAX_KEY_WORDS};
 }
 
-/* The bits found so far, as entry_key_word() would show them. */
+/* The bits of one key word in which some entry differs from the model. */
 static uint64_t
-scanned_bits(const KeyScan *scan, uint32_t word)
+differing_bits(const Entry *model, const Entry *const *entries, uint32_t rows,
+			   uint32_t word, bool all_have_it)
 {
-	uint64_t bits = scan->differing[word];
+	uint64_t expected = raw_key_word(model, word);
+	uint64_t bits = 0;
 
-	/* Short keys go on with zeros. */
-	if (word >= scan->shortest)
-		bits |= scan->model[word];
-	bits = swap_bytes(bits);
-	return word == 0 ? (uint32_t) bits : bits;
+	if (all_have_it)
+		for (uint32_t i = 0; i < rows; i++)
+			bits |= ((const uint64_t *) entries[i])[word] ^ expected;
+	else
+		for (uint32_t i = 0; i < rows; i++)
+			bits |= raw_key_word(entries[i], word) ^ expected;
+	return word == 0 ? (uint32_t) swap_bytes(bits) : swap_bytes(bits);
 }
 
 void
-key_scan_narrow(KeyScan *scan)
+key_scan_add(KeyScan *scan, const Entry *const *entries, uint32_t rows)
 {
+	uint32_t shortest = ENTRY_MAX_KEY_WORDS;
+	uint32_t longest = entry_key_words(scan->model);
 	int found = 0;
 
-	for (uint32_t word = scan->from; word < scan->end; word++)
+	for (uint32_t i = 0; i < rows; i++)
 	{
-		uint64_t bits = scanned_bits(scan, word);
+		uint32_t words = entry_key_words(entries[i]);
 
-		if (bits != 0 && (found += __builtin_popcountll(bits)) > 64)
+		shortest = words < shortest ? words : shortest;
+		longest = words > longest ? words : longest;
+	}
+	for (uint32_t word = scan->from; word < scan->end && word < longest; word++)
+	{
+		scan->varying[word] |=
+			differing_bits(scan->model, entries, rows, word, word < shortest);
+		found += __builtin_popcountll(scan->varying[word]);
+		if (found > 64)
 			scan->end = word + 1;
 	}
 }
@@ -46,12 +68,8 @@ void
 key_scan_finish(const KeyScan *scan, uint64_t *varying)
 {
 	for (uint32_t word = scan->from; word < scan->end; word++)
-	{
-		uint64_t bits = scanned_bits(scan, word);
-
-		if (bits != 0)
-			__atomic_fetch_or(&varying[word], bits, __ATOMIC_RELAXED);
-	}
+		if (scan->varying[word] != 0)
+			__atomic_fetch_or(&varying[word], scan->varying[word], __ATOMIC_RELAXED);
 }
 
 static bool
@@ -84,4 +102,47 @@ word_maker_init(WordMaker *maker, const uint64_t *varying)
 		part->mask |= UINT64_MAX << (64 - field.width) >> field.shift;
 		part->width += field.width;
 	}
+}
+
+#ifdef __x86_64__
+static __attribute__((target("bmi2"))) void
+extract_parts(const WordMaker *maker, const Entry *const *entries, uint32_t rows,
+			  Record *records)
+{
+	uint64_t words[WORD_BATCH_ROWS];
+	uint32_t last = maker->parts - 1;
+
+	for (uint32_t i = 0; i <= last; i++)
+	{
+		WordPart part = maker->part[i];
+
+		for (uint32_t row = 0; row < rows; row++)
+		{
+			uint64_t word =
+				_pext_u64(swap_bytes(raw_key_word(entries[row], part.word)), part.mask);
+
+			if (i > 0)
+				word |= words[row] << part.width;
+			if (i < last)
+				words[row] = word;
+			else
+				record_set_word(&records[row], word);
+		}
+	}
+}
+#endif
+
+void
+words_make(const WordMaker *maker, const Entry *const *entries, uint32_t rows,
+		   Record *records)
+{
+#ifdef __x86_64__
+	if (maker->parts > 0)
+	{
+		extract_parts(maker, entries, rows, records);
+		return;
+	}
+#endif
+	for (uint32_t i = 0; i < rows; i++)
+		record_set_word(&records[i], word_plan_apply(&maker->plan, entries[i]));
 }

@@ -81,36 +81,48 @@ choose(uintptr_t second, const Record *a, const Record *b)
 							 (((const char *) b - (const char *) a) & -second));
 }
 
+/* Stores a record, or only its index, as item "place" of an array of those. */
+static inline void
+put(void *out, size_t place, const Record *record, bool index_only)
+{
+	if (index_only)
+		((uint32_t *) out)[place] = record->index;
+	else
+		((Record *) out)[place] = *record;
+}
+
 /*
  * Merges without branching on the data.  Each step must wait for the one before,
  * so a second chain of them works from the back.  Neither can run off a run or
  * meet the other in as many steps as the shorter run has records.  All of a's
  * indices are below b's, so record_precedes() comes down to the words.
  */
-static void
+static inline __attribute__((always_inline)) void
 merge(const Record *a, const Record *a_end, const Record *b, const Record *b_end,
-	  Record *out)
+	  void *out, bool index_only)
 {
-	Record *out_end = out + (a_end - a) + (b_end - b);
+	size_t front = 0;
+	size_t back = (size_t) ((a_end - a) + (b_end - b));
 
 	while (a < a_end && b < b_end)
 	{
-		Record *stop = out + (a_end - a < b_end - b ? a_end - a : b_end - b);
+		size_t stop = front + (size_t) (a_end - a < b_end - b ? a_end - a : b_end - b);
 
-		while (out < stop)
+		while (front < stop)
 		{
-			uintptr_t front_b = record_word(b) < record_word(a);
-			uintptr_t back_a = record_word(b_end - 1) < record_word(a_end - 1);
+			uintptr_t front_b = load_word(b) < load_word(a);
+			uintptr_t back_a = load_word(b_end - 1) < load_word(a_end - 1);
 
-			*out++ = *choose(front_b, a, b);
+			put(out, front++, choose(front_b, a, b), index_only);
 			a += 1 - front_b;
 			b += front_b;
-			*--out_end = choose(back_a, b_end, a_end)[-1];
+			put(out, --back, choose(back_a, b_end, a_end) - 1, index_only);
 			a_end -= back_a;
 			b_end -= 1 - back_a;
 		}
 	}
-	memcpy(out, a < a_end ? a : b, (size_t) (out_end - out) * sizeof(Record));
+	for (const Record *rest = a < a_end ? a : b; front < back; front++)
+		put(out, front, rest++, index_only);
 }
 
 /* Makes one piece of a round's output, which may span several pairs of runs. */
@@ -137,8 +149,12 @@ merge_piece(void *arg, uint32_t piece)
 		uint32_t a_first = cross_diagonal(a, middle - start, b, stop - middle, first);
 		uint32_t a_last = cross_diagonal(a, middle - start, b, stop - middle, last);
 
-		merge(a + a_first, a + a_last, b + (first - a_first), b + (last - a_last),
-			  round->to + row);
+		if (runs->indices_only && 2 * round->width >= runs->count)
+			merge(a + a_first, a + a_last, b + (first - a_first), b + (last - a_last),
+				  (uint32_t *) round->to + row, true);
+		else
+			merge(a + a_first, a + a_last, b + (first - a_first), b + (last - a_last),
+				  round->to + row, false);
 		row = start + last;
 	}
 }

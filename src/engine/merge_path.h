@@ -21,6 +21,9 @@ typedef struct Runs
 	uint32_t count;
 	uint32_t length;		/* of all runs but the last, unless there are starts */
 	const uint32_t *starts; /* where runs begin that should be in order already */
+
+	/* With two runs or more: make the result an array of the records' indices. */
+	bool indices_only;
 } Runs;
 
 /* Sets the count and length of even runs that keep the threads busy. */

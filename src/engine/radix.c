@@ -4,7 +4,7 @@
  *
  * Records that do not fit the cache are split into buckets by the highest bits
  * that vary among them, until they do.  A bucket of n records is then sorted by
- * only its next log2(n) + 5 bits or so, in two counting passes, low digit first.
+ * only its next log2(n) + 7 bits or so, in two counting passes, low digit first.
  * That is enough to tell nearly all of them apart:
  *
  *		| same | high digit | low digit | rest |
@@ -20,9 +20,13 @@
 #define MAX_DIGIT_BITS 11U
 #define MAX_BUCKETS (1U << MAX_DIGIT_BITS)
 
-/* A split aims at buckets of 2^BUCKET_ROW_BITS records. */
-#define BUCKET_ROW_BITS 12U
-#define EXTRA_BITS 5U
+#define EXTRA_BITS 7U
+
+/* A split takes no more bits than it needs to make buckets of about this size. */
+#define BUCKET_ROWS 4096U
+#define SPLIT_BITS 12U
+#define SAMPLE_ROWS 256U
+#define PREFETCH_ROWS 8
 
 typedef struct Survey
 {
@@ -49,10 +53,10 @@ insertion_sort(Record *records, uint32_t rows)
 	for (uint32_t i = 1; i < rows; i++)
 	{
 		Record record = records[i];
-		uint64_t word = record_word(&record);
+		uint64_t word = load_word(&record);
 		uint32_t place = i;
 
-		for (; place > 0 && word < record_word(&records[place - 1]); place--)
+		for (; place > 0 && word < load_word(&records[place - 1]); place--)
 			records[place] = records[place - 1];
 		records[place] = record;
 	}
@@ -61,7 +65,7 @@ insertion_sort(Record *records, uint32_t rows)
 static Survey
 survey_words(const Record *records, uint32_t rows, Control *control)
 {
-	uint64_t previous = record_word(records);
+	uint64_t previous = load_word(records);
 	uint64_t varying = 0;
 	uint32_t descents = 0;
 
@@ -69,7 +73,7 @@ survey_words(const Record *records, uint32_t rows, Control *control)
 	{
 		for (uint32_t end = step_end(i, rows); i < end; i++)
 		{
-			uint64_t word = record_word(&records[i]);
+			uint64_t word = load_word(&records[i]);
 
 			varying |= word ^ previous;
 			descents += word < previous;
@@ -121,12 +125,19 @@ counts_to_starts(uint32_t *counts, uint32_t buckets)
 }
 
 /* Moves each record to the next place in its digit's bucket. */
-static void
+static inline void
 scatter(const Record *from, Record *to, uint32_t rows, uint32_t shift, uint32_t mask,
-		uint32_t *places)
+		uint32_t *places, bool cached)
 {
 	for (uint32_t i = 0; i < rows; i++)
-		to[places[record_word(&from[i]) >> shift & mask]++] = from[i];
+	{
+		Record *place = &to[places[load_word(&from[i]) >> shift & mask]++];
+
+		/* There are too many buckets for the hardware to follow. */
+		if (!cached)
+			__builtin_prefetch(place + PREFETCH_ROWS, 1);
+		*place = from[i];
+	}
 }
 
 /*
@@ -145,15 +156,15 @@ sort_two_digits(Record *records, Record *spare, uint32_t rows, uint32_t shift,
 	memset(high, 0, sizeof(uint32_t) << width);
 	for (uint32_t i = 0; i < rows; i++)
 	{
-		uint64_t digits = record_word(&records[i]) >> shift;
+		uint64_t digits = load_word(&records[i]) >> shift;
 
 		low[digits & mask]++;
 		high[digits >> width & mask]++;
 	}
 	counts_to_starts(low, mask + 1);
 	counts_to_starts(high, mask + 1);
-	scatter(records, spare, rows, shift, mask, low);
-	scatter(spare, records, rows, shift + width, mask, high);
+	scatter(records, spare, rows, shift, mask, low, true);
+	scatter(spare, records, rows, shift + width, mask, high, true);
 }
 
 /* Finishes records that are in order by their bits from "shift" up. */
@@ -163,14 +174,14 @@ sort_remaining_bits(Record *records, Record *spare, uint32_t rows, uint32_t shif
 {
 	for (uint32_t i = 1; i < rows; i++)
 	{
-		uint64_t digits = record_word(&records[i]) >> shift;
+		uint64_t digits = load_word(&records[i]) >> shift;
 		uint32_t first = i - 1;
 
-		if (record_word(&records[i]) >= record_word(&records[i - 1]))
+		if (load_word(&records[i]) >= load_word(&records[i - 1]))
 			continue;
-		while (first > 0 && record_word(&records[first - 1]) >> shift == digits)
+		while (first > 0 && load_word(&records[first - 1]) >> shift == digits)
 			first--;
-		while (i + 1 < rows && record_word(&records[i + 1]) >> shift == digits)
+		while (i + 1 < rows && load_word(&records[i + 1]) >> shift == digits)
 			i++;
 		radix_sort(records + first, spare, i + 1 - first, control);
 	}
@@ -189,51 +200,99 @@ sort_in_cache(Record *records, Record *spare, uint32_t rows, Survey survey,
 		sort_remaining_bits(records, spare, rows, shift, control);
 }
 
+/* Counts the records by SPLIT_BITS bits, and returns the bits in which they vary. */
+static uint64_t
+count_digits(const Record *records, uint32_t rows, uint32_t shift, uint32_t *counts,
+			 Record *spare, Control *control)
+{
+	uint64_t model = load_word(records);
+	uint64_t varying = 0;
+
+	memset(counts, 0, sizeof(uint32_t) << SPLIT_BITS);
+	for (uint32_t i = 0; i < rows && !control_cancelled(control);)
+	{
+		/* Or the first step of the scatter would take all the page faults. */
+		spare[i].index = 0;
+		for (uint32_t end = step_end(i, rows); i < end; i++)
+		{
+			uint64_t word = load_word(&records[i]);
+
+			varying |= word ^ model;
+			counts[word >> shift & ((1U << SPLIT_BITS) - 1)]++;
+		}
+	}
+	return varying;
+}
+
 /*
- * Moves records into buckets by their highest varying bits.  Returns the number
- * of buckets, with where each ends in ends[], or 0 if cancelled.
+ * Joins neighbouring buckets while the average record's stays small, and returns
+ * how many bits that took off the digit.  Skewed words keep a wide digit, which
+ * costs little since they use few of its buckets.
  */
 static uint32_t
-split(const Record *from, Record *to, uint32_t rows, Survey survey, uint32_t *ends,
+join_buckets(uint32_t *counts, uint32_t rows)
+{
+	uint32_t dropped = 0;
+
+	for (;; dropped++)
+	{
+		size_t pairs = 1U << (SPLIT_BITS - dropped - 1);
+		uint64_t squares = 0;
+
+		for (size_t i = 0; i < pairs; i++)
+		{
+			uint64_t joined = counts[2 * i] + counts[2 * i + 1];
+
+			squares += joined * joined;
+		}
+		if (squares > (uint64_t) rows * BUCKET_ROWS)
+			return dropped;
+		for (size_t i = 0; i < pairs; i++)
+			counts[i] = counts[2 * i] + counts[2 * i + 1];
+	}
+}
+
+/*
+ * Moves records into buckets by their highest varying bits, of which "top" is a
+ * guess.  Returns the number of buckets, with where each ends, or 0 if cancelled.
+ */
+static uint32_t
+split(const Record *from, Record *to, uint32_t rows, uint32_t top, uint32_t *ends,
 	  Control *control)
 {
-	uint32_t span = survey.top - survey.bottom;
-	uint32_t wanted =
-		span <= MAX_DIGIT_BITS ? span : bit_length(rows) - BUCKET_ROW_BITS;
-	uint32_t width = least(least(wanted, span), MAX_DIGIT_BITS);
-	uint32_t shift = survey.top - width;
-	uint32_t mask = (1U << width) - 1;
+	uint32_t shift = top - least(top, SPLIT_BITS);
+	uint32_t dropped;
+	uint32_t buckets;
 
-	memset(ends, 0, sizeof(uint32_t) << width);
-	for (uint32_t i = 0; i < rows;)
+	top = bit_length(count_digits(from, rows, shift, ends, to, control));
+	if (top > shift + SPLIT_BITS)
 	{
-		uint32_t end = step_end(i, rows);
-
-		if (control_cancelled(control))
-			return 0;
-
-		/* Or the first step of the scatter would take all the page faults. */
-		to[i].index = 0;
-		for (; i < end; i++)
-			ends[record_word(&from[i]) >> shift & mask]++;
+		shift = top - SPLIT_BITS;
+		count_digits(from, rows, shift, ends, to, control);
 	}
-	counts_to_starts(ends, mask + 1);
+	if (control_cancelled(control))
+		return 0;
+
+	dropped = join_buckets(ends, rows);
+	buckets = 1U << (SPLIT_BITS - dropped);
+	counts_to_starts(ends, buckets);
 	for (uint32_t i = 0; i < rows; i += STEP_ROWS)
 	{
 		if (control_cancelled(control))
 			return 0;
-		scatter(from + i, to, step_end(i, rows) - i, shift, mask, ends);
+		scatter(from + i, to, step_end(i, rows) - i, shift + dropped, buckets - 1, ends,
+				false);
 	}
-	return mask + 1;
+	return buckets;
 }
 
 /* Sorts records that do not fit the cache.  The result is in "other" if "move". */
 static __attribute__((noinline)) void
-sort_by_buckets(Record *records, Record *other, uint32_t rows, Survey survey, bool move,
+sort_by_buckets(Record *records, Record *other, uint32_t rows, uint32_t top, bool move,
 				Control *control)
 {
-	uint32_t ends[MAX_BUCKETS];
-	uint32_t buckets = split(records, other, rows, survey, ends, control);
+	uint32_t ends[1U << SPLIT_BITS];
+	uint32_t buckets = split(records, other, rows, top, ends, control);
 	uint32_t start = 0;
 
 	for (uint32_t i = 0; i < buckets; start = ends[i++])
@@ -251,6 +310,24 @@ sort_by_buckets(Record *records, Record *other, uint32_t rows, Survey survey, bo
 	}
 }
 
+/*
+ * Surveys records that do not fit the cache.  A sample usually shows that they are
+ * in no order, and then its result is enough to begin a split.
+ */
+static __attribute__((noinline)) Survey
+survey_many(const Record *records, uint32_t rows, Control *control)
+{
+	Record sample[SAMPLE_ROWS];
+	Survey survey;
+
+	for (uint32_t i = 0; i < SAMPLE_ROWS; i++)
+		sample[i] = records[(size_t) i * (rows / SAMPLE_ROWS)];
+	survey = survey_words(sample, SAMPLE_ROWS, control);
+	if (survey.descents > 0 && survey.descents < SAMPLE_ROWS - 1)
+		return survey;
+	return survey_words(records, rows, control);
+}
+
 void
 radix_sort(Record *records, Record *spare, uint32_t rows, Control *control)
 {
@@ -261,7 +338,8 @@ radix_sort(Record *records, Record *spare, uint32_t rows, Control *control)
 		insertion_sort(records, rows);
 		return;
 	}
-	survey = survey_words(records, rows, control);
+	survey = rows <= RADIX_CACHE_ROWS ? survey_words(records, rows, control)
+									  : survey_many(records, rows, control);
 	if (survey.descents == 0)
 		return;
 	if (survey.descents == rows - 1)
@@ -269,7 +347,7 @@ radix_sort(Record *records, Record *spare, uint32_t rows, Control *control)
 	else if (rows <= RADIX_CACHE_ROWS)
 		sort_in_cache(records, spare, rows, survey, control);
 	else
-		sort_by_buckets(records, spare, rows, survey, false, control);
+		sort_by_buckets(records, spare, rows, survey.top, false, control);
 }
 
 void
@@ -283,11 +361,11 @@ radix_sort_into(Record *from, Record *to, uint32_t rows, Control *control)
 		radix_sort(to, from, rows, control);
 		return;
 	}
-	survey = survey_words(from, rows, control);
+	survey = survey_many(from, rows, control);
 	if (survey.descents == 0)
 		copy_records(from, to, rows, control);
 	else if (survey.descents == rows - 1)
 		reverse_records(from, to, rows, control);
 	else
-		sort_by_buckets(from, to, rows, survey, true, control);
+		sort_by_buckets(from, to, rows, survey.top, true, control);
 }

@@ -1,6 +1,6 @@
 /*
  * host_tests.c
- *	  The host's memory arena, thread pool and limits, which involve no device.
+ *	  What lies below the CPU device: memory, threads, limits and words.
  */
 #include <ftw.h>
 #include <limits.h>
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "engine/cpu_limits.h"
+#include "engine/cpu_word.h"
 #include "engine/host_memory.h"
 #include "engine/parallel.h"
 #include "sort_check.h"
@@ -261,6 +262,33 @@ pool_helps_and_takes_no_signals(void)
 	CHECK(meeting.signals_blocked);
 }
 
+/* Which of the two ways a sort takes depends on the CPU, so compare them here. */
+static void
+words_are_the_same_either_way(void)
+{
+	Table table = table_generate((Shape){KEYS_PATHS, WORD_BATCH_ROWS, .key_bytes = 60});
+
+	for (int round = 0; round < 1000; round++)
+	{
+		uint64_t varying[ENTRY_MAX_KEY_WORDS] = {random_word() >>
+												 random_between(32, 63)};
+		Record records[2][WORD_BATCH_ROWS] = {0};
+		WordMaker maker;
+
+		for (uint32_t i = random_between(0, 3); i > 0; i--)
+			varying[random_between(1, 9)] =
+				round % 5 ? random_word() & random_word() : UINT64_MAX;
+		word_maker_init(&maker, varying);
+		words_make(&maker, (const Entry *const *) table.entries, table.rows,
+				   records[0]);
+		maker.parts = 0;
+		words_make(&maker, (const Entry *const *) table.entries, table.rows,
+				   records[1]);
+		CHECK(memcmp(records[0], records[1], sizeof(records[0])) == 0);
+	}
+	table_free(&table);
+}
+
 static void
 write_file(const char *root, const char *name, const char *contents)
 {
@@ -330,6 +358,7 @@ const Test host_tests[] = {
 	{"host: limits of the system", system_limits},
 	{"host: every task runs once", every_task_runs_once},
 	{"host: the pool helps, and takes no signals", pool_helps_and_takes_no_signals},
+	{"host: words are the same either way", words_are_the_same_either_way},
 	{"host: cgroup limits", cgroup_limits},
 	{NULL},
 };
