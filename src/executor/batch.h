@@ -31,6 +31,10 @@ typedef struct Batch
 	HeapTupleHeader tuples[BATCH_ROWS];
 	uint32 lengths[BATCH_ROWS];
 
+	/* Memory that the next batches will read; see batch_prefetch(). */
+	const char *upcoming;
+	const char *upcoming_end;
+
 	TupleDesc desc;
 	int ncolumns; /* up to the last one needed */
 	BatchColumn *columns;
@@ -58,5 +62,17 @@ extern KeyColumn batch_key_column(const Batch *batch, AttrNumber key, int first)
 
 /* Writes a row, with its padding, to MAXALIGN(row_lengths[row]) bytes. */
 extern void batch_write_row(const Batch *batch, int row, char *to);
+
+/* Called for each row, so that the fetches overlap with the work on it. */
+static inline void
+batch_prefetch(Batch *batch)
+{
+	if (batch->upcoming < batch->upcoming_end)
+	{
+		for (size_t line = 0; line < 3; line++)
+			__builtin_prefetch(batch->upcoming + line * 64, 0, 2);
+		batch->upcoming += (size_t) 3 * 64;
+	}
+}
 
 #endif

@@ -9,7 +9,8 @@
  *
  * Core still moves from page to page, which is where it prunes, decides what is
  * visible and checks for serialization conflicts.  We only read its list of the
- * page's visible tuples, under its pin.
+ * page's visible tuples, under a pin.  We keep one page behind it, so that the
+ * next page comes in from memory while the rows of this one are written.
  */
 #include "postgres.h"
 
@@ -31,6 +32,15 @@ struct Fusion
 	List *originals; /* each scan's own ExecProcNodeMtd */
 	Fusion *outer;
 };
+
+/* A pinned page, and its visible tuples. */
+typedef struct ScannedPage
+{
+	Buffer buffer;
+	BlockNumber block;
+	int count;
+	OffsetNumber offsets[MaxHeapTuplesPerPage];
+} ScannedPage;
 
 /* A scan's filter can call a function that sorts. */
 static Fusion *current_fusion;
@@ -72,18 +82,42 @@ make_batch(const Loader *loader, const ScanState *scan)
 						loader->spec.keys->numCols);
 }
 
+/* Has core move to the next page with visible tuples, and takes over their list. */
+static bool
+next_page(ScanState *scan, ScannedPage *page)
+{
+	HeapScanDesc heap = (HeapScanDesc) scan->ss_currentScanDesc;
+
+	if (!table_scan_getnextslot(&heap->rs_base, ForwardScanDirection,
+								scan->ss_ScanTupleSlot))
+		return false;
+	IncrBufferRefCount(heap->rs_cbuf);
+	page->buffer = heap->rs_cbuf;
+	page->block = heap->rs_cblock;
+	page->count = (int) (heap->rs_ntuples - heap->rs_cindex);
+	memcpy(page->offsets, &heap->rs_vistuples[heap->rs_cindex],
+		   page->count * sizeof(OffsetNumber));
+
+	/* Core has counted the first tuple, and goes on after the one we name. */
+	if (pgstat_should_count_relation(scan->ss_currentRelation))
+		tuples_returned(scan->ss_currentRelation) += page->count - 1;
+	heap->rs_cindex = heap->rs_ntuples - 1;
+	return true;
+}
+
 /* Row security lives in the filter, so it runs just as core would run it. */
 static inline bool
-passes_filter(ScanState *scan, HeapScanDesc heap, OffsetNumber offset,
-			  HeapTupleHeader tuple, uint32 length)
+passes_filter(ScanState *scan, const ScannedPage *page, int index, HeapTupleHeader data,
+			  uint32 length)
 {
+	HeapTuple tuple = &((HeapScanDesc) scan->ss_currentScanDesc)->rs_ctup;
 	ExprContext *context = scan->ps.ps_ExprContext;
 
-	heap->rs_ctup.t_data = tuple;
-	heap->rs_ctup.t_len = length;
-	ItemPointerSet(&heap->rs_ctup.t_self, heap->rs_cblock, offset);
+	tuple->t_data = data;
+	tuple->t_len = length;
+	ItemPointerSet(&tuple->t_self, page->block, page->offsets[index]);
 	context->ecxt_scantuple =
-		ExecStoreBufferHeapTuple(&heap->rs_ctup, scan->ss_ScanTupleSlot, heap->rs_cbuf);
+		ExecStoreBufferHeapTuple(tuple, scan->ss_ScanTupleSlot, page->buffer);
 	CHECK_FOR_INTERRUPTS();
 	ResetExprContext(context);
 	if (ExecQual(scan->ps.qual, context))
@@ -93,26 +127,26 @@ passes_filter(ScanState *scan, HeapScanDesc heap, OffsetNumber offset,
 }
 
 static void
-load_page(Loader *loader, ScanState *scan, HeapScanDesc heap, Batch *batch)
+load_page(Loader *loader, ScanState *scan, const ScannedPage *page, Batch *batch)
 {
-	char *page = BufferGetPage(heap->rs_cbuf);
-	int count = (int) heap->rs_ntuples;
-	int first = (int) heap->rs_cindex;
+	char *data = BufferGetPage(page->buffer);
 	bool filtered = scan->ps.qual != NULL;
 
-	for (int next = first; next < count;)
+	for (int next = 0; next < page->count;)
 	{
 		int rows = 0;
 
-		for (; next < count && rows < BATCH_ROWS; next++)
+		for (; next < page->count && rows < BATCH_ROWS; next++)
 		{
-			ItemId item = PageGetItemId(page, heap->rs_vistuples[next]);
-			HeapTupleHeader tuple = (HeapTupleHeader) PageGetItem(page, item);
+			ItemId item = PageGetItemId(data, page->offsets[next]);
+			HeapTupleHeader tuple = (HeapTupleHeader) PageGetItem(data, item);
 
 			batch->tuples[rows] = tuple;
 			batch->lengths[rows] = ItemIdGetLength(item);
-			rows += !filtered || passes_filter(scan, heap, heap->rs_vistuples[next],
-											   tuple, ItemIdGetLength(item));
+			if (filtered)
+				batch_prefetch(batch);
+			rows += !filtered ||
+					passes_filter(scan, page, next, tuple, ItemIdGetLength(item));
 		}
 		batch->rows = rows;
 		if (rows > 0)
@@ -120,11 +154,32 @@ load_page(Loader *loader, ScanState *scan, HeapScanDesc heap, Batch *batch)
 		if (scan->ps.instrument != NULL)
 			scan->ps.instrument->tuplecount += rows;
 	}
+	ReleaseBuffer(page->buffer);
+}
 
-	/* Core has counted the first tuple, and goes on after the one we name. */
-	if (pgstat_should_count_relation(scan->ss_currentRelation))
-		tuples_returned(scan->ss_currentRelation) += count - first - 1;
-	heap->rs_cindex = count - 1;
+/* Returns false if the loader was refused before the end of the scan. */
+static bool
+load_pages(Loader *loader, ScanState *scan, Batch *batch)
+{
+	ScannedPage pages[2];
+	bool more = next_page(scan, &pages[0]);
+
+	for (int i = 0; more; i ^= 1)
+	{
+		bool refused = loader->state == LOADER_REFUSED;
+
+		more = !refused && next_page(scan, &pages[i ^ 1]);
+		if (more)
+		{
+			batch->upcoming = BufferGetPage(pages[i ^ 1].buffer);
+			batch->upcoming_end = batch->upcoming + BLCKSZ;
+			batch->upcoming += ((PageHeader) batch->upcoming)->pd_upper;
+		}
+		load_page(loader, scan, &pages[i], batch);
+		if (refused)
+			return false;
+	}
+	return true;
 }
 
 static ExecProcNodeMtd
@@ -146,6 +201,7 @@ exec_fused_scan(PlanState *node)
 	MemoryContext scratch;
 	MemoryContext caller;
 	Batch *batch;
+	bool finished;
 
 	if (scan->ss_currentScanDesc == NULL)
 		scan->ss_currentScanDesc = table_beginscan(scan->ss_currentRelation,
@@ -157,16 +213,11 @@ exec_fused_scan(PlanState *node)
 	caller = MemoryContextSwitchTo(scratch);
 	batch = make_batch(loader, scan);
 	MemoryContextSwitchTo(caller);
-	while (loader->state != LOADER_REFUSED &&
-		   table_scan_getnextslot(scan->ss_currentScanDesc, ForwardScanDirection,
-								  scan->ss_ScanTupleSlot))
-		load_page(loader, scan, (HeapScanDesc) scan->ss_currentScanDesc, batch);
+	finished = load_pages(loader, scan, batch);
 	MemoryContextDelete(scratch);
 
 	/* The rest of a refused worker's rows are returned one by one. */
-	if (loader->state == LOADER_REFUSED)
-		return original_method(current_fusion, node)(node);
-	return NULL;
+	return finished ? NULL : original_method(current_fusion, node)(node);
 }
 
 Fusion *

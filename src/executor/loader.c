@@ -120,6 +120,7 @@ send_batch(Loader *loader, Batch *batch)
 		{
 			uint32 bytes = MAXALIGN(batch->row_lengths[row]);
 
+			batch_prefetch(batch);
 			inexact |= key->inexact;
 			if (likely(bytes <= loader->writer.max_row_bytes))
 				batch_write_row(batch, row, writer_add(&loader->writer, key, bytes));
