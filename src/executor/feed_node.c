@@ -175,10 +175,10 @@ feed_load(Loader *loader, PlanState *gather, Oid user)
 	loader_drain(loader, gather, false);
 	loader_finish(loader);
 
-	if (loader->spec.own_workers)
-		stop_workers(gather);
+	/* In core's parallel mode, the workers exit while rows are being returned. */
 	if (enter)
 	{
+		stop_workers(gather);
 		estate->es_use_parallel_mode = false;
 		ExitParallelMode();
 		PopActiveSnapshot();

@@ -203,6 +203,8 @@ exec_fused_scan(PlanState *node)
 	Batch *batch;
 	bool finished;
 
+	if (loader->state == LOADER_REFUSED)
+		return original_method(current_fusion, node)(node);
 	if (scan->ss_currentScanDesc == NULL)
 		scan->ss_currentScanDesc = table_beginscan(scan->ss_currentRelation,
 												   node->state->es_snapshot, 0, NULL);
@@ -217,7 +219,7 @@ exec_fused_scan(PlanState *node)
 	MemoryContextDelete(scratch);
 
 	/* The rest of a refused worker's rows are returned one by one. */
-	return finished ? NULL : original_method(current_fusion, node)(node);
+	return finished ? NULL : exec_fused_scan(node);
 }
 
 Fusion *
