@@ -77,8 +77,8 @@ cross_diagonal(const Record *a, uint32_t a_rows, const Record *b, uint32_t b_row
 static inline const Record *
 choose(uintptr_t second, const Record *a, const Record *b)
 {
-	return (const Record *) ((const char *) a +
-							 (((const char *) b - (const char *) a) & -second));
+	return (const Record *) ((const char *) a + (((const char *) b - (const char *) a) &
+												 -(ptrdiff_t) second));
 }
 
 /* Stores a record, or only its index, as item "place" of an array of those. */
