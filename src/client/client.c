@@ -20,7 +20,7 @@
 #define ROWS_WORTH_A_WAIT 200000
 
 #define MAX_FEEDERS 256
-#define BUSY_RETRY_MS 2
+#define MAX_RETRY_MS 32
 
 /* Before the channel closes, so that the files are logged with their full size. */
 static void
@@ -193,14 +193,14 @@ client_await(SortClient *client, WaitKind wait, Reply *reply)
 static bool
 call(SortClient *client, Request request, WaitKind wait, Reply *reply)
 {
-	for (;;)
+	for (int retry_ms = 1;; retry_ms = Min(retry_ms * 2, MAX_RETRY_MS))
 	{
 		channel_send(&client->channel, request, -1);
 		if (!next_reply(client, wait, reply))
 			return false;
 		if (reply->status != REPLY_BUSY)
 			return true;
-		wait_for_event(wait, -1, BUSY_RETRY_MS);
+		wait_for_event(wait, -1, retry_ms);
 	}
 }
 

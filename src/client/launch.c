@@ -85,8 +85,11 @@ service_problem(void)
 		return "the server is out of shared memory";
 	if (in_outage(state))
 		return outages[pg_atomic_read_u64(&state->outage)];
+
+	/* Only a supervisor can lay a doubt to rest. */
 	doubted_since = (int64) pg_atomic_read_u64(&state->doubted_since);
-	if (doubted_since != 0 && clock_ms() - doubted_since >= SERVICE_PATIENCE_MS)
+	if (doubted_since != 0 && supervisor_latch(state) != NULL &&
+		clock_ms() - doubted_since >= SERVICE_PATIENCE_MS)
 		return "the service is not responding";
 	return NULL;
 }

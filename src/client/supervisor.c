@@ -339,6 +339,7 @@ gpusort_supervisor_main(Datum argument)
 	if (state == NULL || !become_the_supervisor())
 		return;
 	before_shmem_exit(clean_up, 0);
+	pg_atomic_write_u64(&state->doubted_since, 0);
 	pg_atomic_write_u64(&state->supervisor_latch, (uintptr_t) MyLatch);
 
 	for (;;)

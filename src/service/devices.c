@@ -304,6 +304,7 @@ devices_fail(int device, char *text)
 		text_set(text, "%s", cpu_device()->error);
 		return;
 	}
+	lanes_retire_addresses();
 	gpu = &gpus[device];
 	pthread_mutex_lock(&lock);
 	if (gpu->state == GPU_READY)

@@ -189,7 +189,10 @@ job_admit(Job *job)
 		return false;
 	if (job->sort != NULL)
 		return true;
-	coming_back = memory_is_coming_back();
+	if (job->first_tried_at == 0)
+		job->first_tried_at = clock_ms();
+	coming_back =
+		clock_ms() - job->first_tried_at < FREEING_MS && memory_is_coming_back();
 	status = create_sort(job);
 	if (status == REPLY_NO_MEMORY && coming_back)
 		status = REPLY_BUSY;

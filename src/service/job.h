@@ -22,6 +22,7 @@ typedef struct Job
 	pthread_mutex_t door;
 	Lane *leader_lane;
 	Device *on;
+	int64_t first_tried_at;
 	uint32_t workers_joined;
 	bool closed; /* to further workers */
 	char why_no_gpu[MESSAGE_TEXT_BYTES];

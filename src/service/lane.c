@@ -9,6 +9,7 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -30,6 +31,14 @@ static uint64_t free_bytes;
 static pthread_mutex_t total_lock = PTHREAD_MUTEX_INITIALIZER;
 static int64_t total_bytes;
 
+static atomic_bool retire_addresses;
+
+void
+lanes_retire_addresses(void)
+{
+	retire_addresses = true;
+}
+
 /* The engine's cache of memory may fill what the lanes leave of the budget. */
 static void
 account(int64_t change)
@@ -48,7 +57,10 @@ destroy(Lane *lane)
 {
 	if (lane->pinned_by != NULL)
 		lane->pinned_by->ops->unpin(lane->pinned_by, lane->memory);
-	if (lane->memory != MAP_FAILED)
+	if (lane->pinned_by != NULL && retire_addresses)
+		(void) mmap(lane->memory, lane->bytes, PROT_NONE,
+					MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	else if (lane->memory != MAP_FAILED)
 		munmap(lane->memory, lane->bytes);
 	if (lane->fd >= 0)
 		close(lane->fd);

@@ -31,6 +31,12 @@ extern Lane *lane_acquire(uint32_t page_bytes, Device *device, bool needed);
 /* The client must have hung up, and no call on the lane may be running. */
 extern void lane_release(Lane *lane);
 
+/*
+ * A GPU that has failed may not unpin.  If its driver then met other memory at a
+ * lane's address, it would copy the old pages; so from now on none gets one.
+ */
+extern void lanes_retire_addresses(void);
+
 /* Gives back the lanes that are kept warm.  False if there were none. */
 extern bool lanes_give_back(void);
 
