@@ -173,12 +173,12 @@ static uint32
 send_keys(DeviceSort *sort, PageWriter *writer, uint32 position, uint32 count)
 {
 	const Items *items = sort->job.items;
+	Datum values[KEY_BATCH_ROWS];
+	uint32 positions[KEY_BATCH_ROWS] = {0};
 
 	writer->starts_run = true;
 	while (count > 0)
 	{
-		Datum values[KEY_BATCH_ROWS];
-		uint32 positions[KEY_BATCH_ROWS];
 		int batch = (int) Min(count, KEY_BATCH_ROWS);
 
 		CHECK_FOR_INTERRUPTS();
