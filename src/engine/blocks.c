@@ -13,6 +13,32 @@
 /* The device's table of blocks, and our lists of them. */
 #define LIST_BYTES_PER_BLOCK (32 + 4 * sizeof(Block))
 
+/* A buffer is pinned only if it will be filled more often than this. */
+#define PINNING_PAYS_AFTER 4
+
+bool
+page_buffer_alloc(const Workshop *shop, uint32_t pages, uint64_t traffic,
+				  PageBuffer *buffer)
+{
+	buffer->bytes = (size_t) pages * shop->page_bytes;
+	buffer->memory = host_alloc(buffer->bytes);
+	buffer->pinned =
+		buffer->memory != NULL &&
+		traffic > PINNING_PAYS_AFTER * (buffer->bytes + PAGE_MAX_BYTES) &&
+		shop->device->ops->pin(shop->device, buffer->memory, buffer->bytes);
+	return buffer->memory != NULL;
+}
+
+void
+page_buffer_free(const Workshop *shop, PageBuffer *buffer)
+{
+	if (buffer->pinned)
+		shop->device->ops->unpin(shop->device, buffer->memory);
+	if (buffer->memory != NULL)
+		host_free(buffer->memory, buffer->bytes);
+	*buffer = (PageBuffer){0};
+}
+
 static bool
 format_is_valid(const ValueFormat *format)
 {

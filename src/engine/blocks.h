@@ -35,6 +35,19 @@ typedef struct BlockList
 	uint32_t rows;
 } BlockList;
 
+/* Host memory for pages on their way between the device and a file. */
+typedef struct PageBuffer
+{
+	char *memory;
+	size_t bytes;
+	bool pinned;
+} PageBuffer;
+
+/* "traffic" is how many bytes will pass through it.  False without memory. */
+extern bool page_buffer_alloc(const Workshop *shop, uint32_t pages, uint64_t traffic,
+							  PageBuffer *buffer);
+extern void page_buffer_free(const Workshop *shop, PageBuffer *buffer);
+
 extern SortStatus page_check(const Workshop *shop, const Page *page,
 							 CheckedPage *checked);
 

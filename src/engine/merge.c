@@ -16,28 +16,40 @@
  * collations, whose runs are not in key order: their windows hold the right rows,
  * and are sorted and repaired like any other blocks.
  */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "engine/host_memory.h"
 #include "engine/merge.h"
+#include "engine/parallel.h"
 #include "engine/share.h"
+
+/* A page of a run, on the host and on the device. */
+typedef struct RunBlock
+{
+	Page *page;
+	Block block; /* its rows are those not yet merged */
+	uint64_t cost;
+} RunBlock;
 
 typedef struct Way
 {
 	const Run *run;
 	uint64_t offset; /* of the first page not yet read */
-	Page *page;		 /* the current page, on the host */
-	Block block;	 /* the same on the device; its rows are those not yet merged */
-	uint64_t cost;
+	RunBlock current;
+	RunBlock next;	   /* only at depth 2, and may be empty */
+	SortStatus status; /* of reading it, on some thread */
+	int error;
 	BlockList used; /* earlier pages whose last rows are in the window */
 } Way;
 
 struct Merge
 {
 	Workshop *shop;
-	int threads;
-	uint64_t memory; /* for blocks */
+	MergePlan plan;
+	uint64_t memory; /* for the current and used blocks */
 	uint64_t page_cost;
+	PageBuffer buffer;
 
 	BlockList window; /* borrows the ways' blocks */
 	Order *order;	  /* of the window, once it is needed */
@@ -50,29 +62,64 @@ struct Merge
 };
 
 uint64_t
-merge_memory_needed(const Workshop *shop, uint32_t ways, uint64_t page_cost)
+merge_memory_needed(const Workshop *shop, uint32_t pages, uint64_t page_cost)
 {
-	return (uint64_t) (RUN_WRITING_PAGES + ways) * shop->page_bytes +
-		   (ways + 1) * page_cost;
+	return (uint64_t) (RUN_WRITING_PAGES + pages) * shop->page_bytes +
+		   (pages + 1) * page_cost;
 }
 
 static SortStatus
-way_read(Merge *merge, Way *way)
+way_read(Merge *merge, Way *way, RunBlock *into)
 {
 	CheckedPage checked;
 	SortStatus status =
-		run_read_page(merge->shop, way->run, &way->offset, way->page, &checked);
+		run_read_page(merge->shop, way->run, &way->offset, into->page, &checked);
 
 	if (status != SORT_OK)
 		return status;
-	way->cost = block_cost(merge->shop, way->page);
-	return block_load(merge->shop, &checked, &way->block);
+	into->cost = block_cost(merge->shop, into->page);
+	return block_load(merge->shop, &checked, &into->block);
+}
+
+static bool
+way_has_more(const Way *way)
+{
+	return way->next.block.page != NULL || way->offset < way->run->bytes;
+}
+
+static void
+way_read_next(void *arg, uint32_t number)
+{
+	Merge *merge = arg;
+	Way *way = &merge->ways[number];
+
+	if (way->next.block.page == NULL && way_has_more(way) && way->status == SORT_OK)
+	{
+		way->status = way_read(merge, way, &way->next);
+		way->error = errno;
+	}
+}
+
+/* Replaces the current page, whose block is gone.  Runs tend to need it in turn. */
+static SortStatus
+way_advance(Merge *merge, Way *way)
+{
+	RunBlock spent = way->current;
+
+	if (merge->plan.depth == 1)
+		return way_read(merge, way, &way->current);
+	if (way->next.block.page == NULL)
+		parallel_for(merge->plan.threads, merge->nways, way_read_next, merge);
+	way->current = way->next;
+	way->next = spent;
+	errno = way->error;
+	return way->status;
 }
 
 static const Entry *
 way_last_entry(const Way *way)
 {
-	return page_entry(way->page, way->page->rows - 1);
+	return page_entry(way->current.page, way->current.page->rows - 1);
 }
 
 /* The run to read next, or NULL if all have been read. */
@@ -83,7 +130,7 @@ lowest_way(Merge *merge)
 
 	for (Way *way = merge->ways; way < merge->ways + merge->nways; way++)
 	{
-		if (way->offset < way->run->bytes &&
+		if (way_has_more(way) &&
 			(lowest == NULL || entry_compare(&merge->shop->locales, way_last_entry(way),
 											 way_last_entry(lowest)) < 0))
 			lowest = way;
@@ -93,7 +140,7 @@ lowest_way(Merge *merge)
 
 /* Reads pages while they fit, and sets *bound to the way that ends the window. */
 static SortStatus
-read_ahead(Merge *merge, Way **bound)
+read_window(Merge *merge, Way **bound)
 {
 	uint64_t cost = 0;
 	uint64_t rows = 0;
@@ -101,15 +148,15 @@ read_ahead(Merge *merge, Way **bound)
 	Way *way;
 
 	for (uint32_t i = 0; i < merge->nways; i++)
-		cost += merge->ways[i].cost;
+		cost += merge->ways[i].current.cost;
 	while ((way = lowest_way(merge)) != NULL)
 	{
 		SortStatus status;
 
-		if (way->block.rows == 0)
+		if (way->current.block.rows == 0)
 		{
-			cost -= way->cost;
-			block_free(merge->shop, &way->block);
+			cost -= way->current.cost;
+			block_free(merge->shop, &way->current.block);
 		}
 		else if (cost + merge->page_cost > merge->memory ||
 				 rows >= merge->shop->memory_rows || ++blocks > INDEX_MAX_BLOCKS)
@@ -118,13 +165,13 @@ read_ahead(Merge *merge, Way **bound)
 			return status;
 		else
 		{
-			rows += way->block.rows;
-			blocks_append(&way->used, &way->block);
-			way->block = (Block){0};
+			rows += way->current.block.rows;
+			blocks_append(&way->used, &way->current.block);
+			way->current.block = (Block){0};
 		}
-		if ((status = way_read(merge, way)) != SORT_OK)
+		if ((status = way_advance(merge, way)) != SORT_OK)
 			return status;
-		cost += way->cost;
+		cost += way->current.cost;
 	}
 	*bound = way;
 	return SORT_OK;
@@ -135,16 +182,17 @@ static uint32_t
 rows_within(const Merge *merge, const Way *way, const Way *bound)
 {
 	uint32_t low = 0;
-	uint32_t high = way->block.rows;
+	uint32_t high = way->current.block.rows;
 
 	if (bound == NULL || way == bound)
 		return high;
 	while (low < high)
 	{
 		uint32_t middle = low + (high - low) / 2;
-		int order = entry_compare(&merge->shop->locales,
-								  page_entry(way->page, way->block.first_row + middle),
-								  way_last_entry(bound));
+		int order = entry_compare(
+			&merge->shop->locales,
+			page_entry(way->current.page, way->current.block.first_row + middle),
+			way_last_entry(bound));
 
 		if (order < 0 || (order == 0 && way < bound))
 			low = middle + 1;
@@ -167,12 +215,12 @@ add_to_window(Merge *merge, Way *way, uint32_t rows)
 		blocks_append(window, &way->used.blocks[i]);
 	if (rows > 0)
 	{
-		Block part = way->block;
+		Block part = way->current.block;
 
 		part.rows = rows;
 		blocks_append(window, &part);
-		way->block.first_row += rows;
-		way->block.rows -= rows;
+		way->current.block.first_row += rows;
+		way->current.block.rows -= rows;
 	}
 	for (uint32_t i = first; i < window->count; i++)
 		window->blocks[i].starts_run = i == first;
@@ -201,7 +249,7 @@ next_window(Merge *merge)
 	SortStatus status;
 
 	drop_window(merge);
-	status = read_ahead(merge, &bound);
+	status = read_window(merge, &bound);
 	for (Way *way = merge->ways; status == SORT_OK && way < merge->ways + merge->nways;
 		 way++)
 		status = add_to_window(merge, way, rows_within(merge, way, bound));
@@ -214,37 +262,44 @@ next_window(Merge *merge)
 static SortStatus
 sort_window(Merge *merge)
 {
-	return blocks_sort(merge->shop, &merge->window, true, merge->threads,
+	return blocks_sort(merge->shop, &merge->window, true, merge->plan.threads,
 					   &merge->order);
 }
 
 SortStatus
-merge_open(Workshop *shop, Run *runs, uint32_t ways, uint64_t memory, int threads,
+merge_open(Workshop *shop, const Run *runs, uint32_t ways, const MergePlan *plan,
 		   Merge **result)
 {
 	Merge *merge = calloc(1, sizeof(Merge) + ways * sizeof(Way));
+	uint32_t pages = ways * plan->depth;
 	SortStatus status = SORT_OK;
+	uint64_t bytes = 0;
 
 	*result = merge;
 	if (merge == NULL)
 		return SORT_NO_MEMORY;
 	merge->shop = shop;
-	merge->threads = threads;
-	merge->memory = memory - merge_memory_needed(shop, ways, 0);
-	for (const Run *run = runs; status == SORT_OK && merge->nways < ways;
-		 run = run->next)
+	merge->plan = *plan;
+	for (const Run *run = runs; merge->nways < ways; run = run->next)
 	{
-		Way *way = &merge->ways[merge->nways];
-
-		way->run = run;
-		way->page = host_alloc(shop->page_bytes);
-		if (way->page == NULL)
-			return SORT_NO_MEMORY;
-		merge->nways++;
+		merge->ways[merge->nways++].run = run;
+		bytes += run->bytes;
 		if (run->max_page_cost > merge->page_cost)
 			merge->page_cost = run->max_page_cost;
-		status = way_read(merge, way);
 	}
+	merge->memory = plan->memory - merge_memory_needed(shop, pages, 0) -
+					(pages - ways) * merge->page_cost;
+	if (!page_buffer_alloc(shop, pages, bytes, &merge->buffer))
+		return SORT_NO_MEMORY;
+	for (size_t i = 0; i < pages; i++)
+	{
+		Way *way = &merge->ways[i % ways];
+
+		(i < ways ? &way->current : &way->next)->page =
+			(Page *) (merge->buffer.memory + i * shop->page_bytes);
+	}
+	for (uint32_t i = 0; status == SORT_OK && i < ways; i++)
+		status = way_advance(merge, &merge->ways[i]);
 	return status;
 }
 
@@ -332,9 +387,10 @@ merge_close(Merge *merge)
 	drop_window(merge);
 	for (uint32_t i = 0; i < merge->nways; i++)
 	{
-		block_free(merge->shop, &merge->ways[i].block);
-		host_free(merge->ways[i].page, merge->shop->page_bytes);
+		block_free(merge->shop, &merge->ways[i].current.block);
+		block_free(merge->shop, &merge->ways[i].next.block);
 	}
+	page_buffer_free(merge->shop, &merge->buffer);
 	free(merge->window.blocks);
 	free(merge);
 }

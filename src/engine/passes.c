@@ -17,41 +17,51 @@
 #define WINDOW_PAGES_PER_WAY 2U
 #define MIN_WINDOW_PAGES 32U
 
+/* Leaves a fifth for the window, which would otherwise be tiny. */
+static bool
+merge_fits(const Sort *sort, uint32_t pages, uint32_t buffers, uint64_t page_cost)
+{
+	return pages < buffers && merge_memory_needed(&sort->shop, pages, page_cost) <=
+								  sort->plan.memory / 5 * 4;
+}
+
 /* Fits the share to the widest useful merge, or the merge to the share. */
 static void
-plan_merges(Sort *sort)
+plan_merges(Sort *sort, int threads)
 {
-	Workshop *shop = &sort->shop;
+	Share *share = &sort->share;
 	uint32_t ways = sort->nruns < MAX_WAYS ? (uint32_t) sort->nruns : MAX_WAYS;
-	uint64_t least = (uint64_t) SORT_MIN_PAGES * shop->page_bytes;
+	uint32_t depth = threads > 1 ? 2 : 1;
+	uint64_t least = (uint64_t) SORT_MIN_PAGES * share->page_bytes;
 	uint64_t page_cost = 0;
 	uint64_t wanted;
+	uint32_t buffers;
 
 	for (const Run *run = sort->runs; run != NULL; run = run->next)
 	{
 		if (run->max_page_cost > page_cost)
 			page_cost = run->max_page_cost;
 	}
-	wanted = merge_memory_needed(shop, ways, page_cost) +
+	wanted = merge_memory_needed(&sort->shop, ways * depth, page_cost) +
 			 (ways * WINDOW_PAGES_PER_WAY + MIN_WINDOW_PAGES) * page_cost;
 
 	pthread_mutex_lock(&sort->lock);
-	(void) share_grow(&sort->share,
-					  wanted < sort->share.limit ? wanted : sort->share.limit);
-	share_shrink(&sort->share, wanted > least ? wanted : least);
-	ways = share_buffers(&sort->share, ways + 1) - 1;
-	wanted = sort->share.bytes;
+	(void) share_grow(share, wanted < share->limit ? wanted : share->limit);
+	share_shrink(share, wanted > least ? wanted : least);
+	buffers = share_buffers(share, ways * depth + 1);
+	sort->plan = (MergePlan){.memory = share->bytes, .threads = threads};
 	pthread_mutex_unlock(&sort->lock);
 
-	/* Leave a fifth for reading ahead, or windows would be tiny. */
-	while (ways > 2 && merge_memory_needed(shop, ways, page_cost) > wanted / 5 * 4)
+	/* Fewer passes matter more than reading ahead. */
+	sort->plan.depth = merge_fits(sort, ways * depth, buffers, page_cost) ? depth : 1;
+	while (ways > 2 && !merge_fits(sort, ways, buffers, page_cost))
 		ways--;
 	sort->ways = ways;
 }
 
 /* Replaces "ways" runs at the cursor with their merger. */
 static SortStatus
-merge_runs(Sort *sort, uint32_t ways, bool indexed, int threads)
+merge_runs(Sort *sort, uint32_t ways, bool indexed)
 {
 	Run *first = *sort->next_to_merge;
 	Run *last = first;
@@ -77,8 +87,7 @@ merge_runs(Sort *sort, uint32_t ways, bool indexed, int threads)
 
 	if ((status = run_writer_open(&writer, &sort->shop, extent, pages, indexed)) ==
 			SORT_OK &&
-		(status = merge_open(&sort->shop, first, ways, sort->share.bytes, threads,
-							 &merge)) == SORT_OK)
+		(status = merge_open(&sort->shop, first, ways, &sort->plan, &merge)) == SORT_OK)
 		status = merge_write(merge, &writer);
 	merge_close(merge);
 	merged = run_writer_close(&writer, status == SORT_OK);
@@ -120,7 +129,7 @@ passes_run(Sort *sort, bool random_access, int threads)
 		/* Merged pages may be fuller than any before, so plan each pass anew. */
 		if (sort->runs_ahead < 2 || sort->nruns <= sort->ways)
 		{
-			plan_merges(sort);
+			plan_merges(sort, threads);
 			sort->next_to_merge = &sort->runs;
 			sort->runs_ahead = sort->nruns;
 		}
@@ -130,13 +139,13 @@ passes_run(Sort *sort, bool random_access, int threads)
 		ways = excess < sort->ways ? (uint32_t) excess + 1 : sort->ways;
 		if (ways > sort->runs_ahead)
 			ways = (uint32_t) sort->runs_ahead;
-		status = merge_runs(sort, ways, false, threads);
+		status = merge_runs(sort, ways, false);
 	}
 	if (status != SORT_OK)
 		return status;
 	if (!random_access)
-		return merge_open(&sort->shop, sort->runs, (uint32_t) sort->nruns,
-						  sort->share.bytes, threads, &sort->merge);
-	status = merge_runs(sort, (uint32_t) sort->nruns, true, threads);
+		return merge_open(&sort->shop, sort->runs, (uint32_t) sort->nruns, &sort->plan,
+						  &sort->merge);
+	status = merge_runs(sort, (uint32_t) sort->nruns, true);
 	return status == SORT_OK ? open_indexed_run(sort) : status;
 }

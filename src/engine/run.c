@@ -4,7 +4,6 @@
  */
 #include <stdlib.h>
 
-#include "engine/host_memory.h"
 #include "engine/run.h"
 
 void
@@ -35,8 +34,8 @@ run_writer_open(RunWriter *writer, Workshop *shop, Extent extent, uint64_t pages
 {
 	writer->shop = shop;
 	writer->run = calloc(1, sizeof(Run));
-	writer->buffer = host_alloc(shop->page_bytes);
-	if (writer->run == NULL || writer->buffer == NULL)
+	if (!page_buffer_alloc(shop, 1, extent.bytes, &writer->buffer) ||
+		writer->run == NULL)
 		return SORT_NO_MEMORY;
 	writer->run->extent = extent;
 	if (!indexed)
@@ -46,10 +45,9 @@ run_writer_open(RunWriter *writer, Workshop *shop, Extent extent, uint64_t pages
 }
 
 static SortStatus
-write_page(RunWriter *writer)
+write_page(RunWriter *writer, const Page *page)
 {
 	Run *run = writer->run;
-	const Page *page = writer->buffer;
 	uint64_t cost = block_cost(writer->shop, page);
 	SortStatus status = extent_write(&run->extent, run->bytes, page, page->bytes);
 
@@ -72,18 +70,18 @@ SortStatus
 run_writer_add(RunWriter *writer, Order *order)
 {
 	Device *device = writer->shop->device;
+	Page *page = (Page *) writer->buffer.memory;
 
 	writer->run->inexact |= order->inexact;
-	for (uint32_t done = 0; done < order->rows; done += writer->buffer->rows)
+	for (uint32_t done = 0; done < order->rows; done += page->rows)
 	{
-		SortStatus status =
-			control_cancelled(&writer->shop->control)
-				? SORT_CANCELLED
-				: device->ops->gather(device, order, PAGE_ENTRIES, done,
-									  order->rows - done, writer->buffer);
+		SortStatus status = control_cancelled(&writer->shop->control)
+								? SORT_CANCELLED
+								: device->ops->gather(device, order, PAGE_ENTRIES, done,
+													  order->rows - done, page);
 
 		if (status == SORT_OK)
-			status = write_page(writer);
+			status = write_page(writer, page);
 		if (status != SORT_OK)
 			return status;
 	}
@@ -93,8 +91,7 @@ run_writer_add(RunWriter *writer, Order *order)
 Run *
 run_writer_close(RunWriter *writer, bool keep)
 {
-	if (writer->buffer != NULL)
-		host_free(writer->buffer, writer->shop->page_bytes);
+	page_buffer_free(writer->shop, &writer->buffer);
 	if (keep)
 		return writer->run;
 	runs_free(writer->run);

@@ -37,7 +37,7 @@ typedef struct RunWriter
 {
 	Workshop *shop;
 	Run *run;
-	Page *buffer;
+	PageBuffer buffer;
 	SavedKey last;
 } RunWriter;
 

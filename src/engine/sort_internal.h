@@ -43,6 +43,7 @@ struct Sort
 	Run *runs;
 	uint64_t nruns;
 	uint32_t ways; /* how many runs one merge can take */
+	MergePlan plan;
 	Run **next_to_merge;
 	uint64_t runs_ahead; /* from next_to_merge on */
 	FreeSpace free_space;
