@@ -195,12 +195,13 @@ void
 runs_divide(Runs *runs, uint32_t max_length)
 {
 	uint32_t most_threads = (runs->rows - 1) / MIN_THREAD_ROWS + 1;
-	uint32_t threads = runs->threads > 1 ? (uint32_t) runs->threads : 1;
+	uint32_t threads = (uint32_t) runs->threads < most_threads
+						   ? (uint32_t) runs->threads
+						   : most_threads;
 	uint32_t count = (runs->rows - 1) / max_length + 1;
 
-	if (threads > most_threads)
-		threads = most_threads;
-	count = (count + threads - 1) / threads * threads;
+	if (threads > 1)
+		count = (count + threads - 1) / threads * threads;
 	runs->length = (runs->rows - 1) / count + 1;
 	runs->count = (runs->rows - 1) / runs->length + 1;
 }

@@ -119,6 +119,8 @@ check_job(const SortJob *job, const Table *sorted)
 	Order *order;
 	uint32_t runs;
 
+	CHECK(job->blocks != NULL);
+
 	/* The order may not depend on the list. */
 	copy.blocks = memcpy(list, job->blocks, job->nblocks * sizeof(Block));
 	CHECK_OK(tested_device->ops->sort(tested_device, &copy, &order));

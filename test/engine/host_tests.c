@@ -277,7 +277,7 @@ words_are_the_same_either_way(void)
 
 		for (uint32_t i = random_between(0, 3); i > 0; i--)
 			varying[random_between(1, 9)] =
-				round % 5 ? random_word() & random_word() : UINT64_MAX;
+				round % 5 ? random_word() >> round % 64 : UINT64_MAX;
 		word_maker_init(&maker, varying);
 		words_make(&maker, (const Entry *const *) table.entries, table.rows,
 				   records[0]);

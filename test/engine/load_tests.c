@@ -141,14 +141,14 @@ check_values(ValueFormat format, uint32_t first_page_rows)
 static void
 every_value_format(void)
 {
-	for (uint8_t type = VALUE_SIGNED; type <= VALUE_FLOAT; type++)
+	for (ValueType type = VALUE_SIGNED; type <= VALUE_FLOAT; type++)
 		for (uint8_t width = type == VALUE_FLOAT ? 4 : 1; width <= 8; width *= 2)
 			for (uint8_t options = 0; options < 4; options += quick ? 3 : 1)
-				check_values(
-					(ValueFormat){type, width, options & 1, options >> 1, 3000000000U},
-					quick		   ? 50
-					: options == 1 ? page_max_values(PAGE_MAX_BYTES)
-								   : 2000);
+				check_values((ValueFormat){(uint8_t) type, width, options & 1,
+										   options >> 1, 3000000000U},
+							 quick			? 50
+							 : options == 1 ? page_max_values(PAGE_MAX_BYTES)
+											: 2000);
 }
 
 static void
