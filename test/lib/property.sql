@@ -151,7 +151,8 @@ BEGIN
             statement := 'DECLARE c SCROLL CURSOR FOR ' || statement;
             moves := draw_moves(rows);
         END IF;
-        answer := verify(statement, then_ => moves);
+        -- Long texts that differ only beyond what the service is sent may go back to core.
+        answer := verify(statement, 'GpuSort(|GpuSort[collation', then_ => moves);
         EXIT WHEN answer <> 'ok';
     END LOOP;
     DROP TABLE drawn;

@@ -53,7 +53,7 @@ SELECT verify('SELECT * FROM parcels ORDER BY weight, id');
 -- A cursor sees neither of the changes that follow it.
 SELECT verify('DECLARE c CURSOR FOR SELECT * FROM parcels ORDER BY weight, id',
               then_ => '{DELETE FROM parcels WHERE flag, UPDATE parcels SET weight = 1, FETCH ALL FROM c}');
-SELECT verify('INSERT INTO grown SELECT * FROM grown ORDER BY weight, id', then_ => '{TABLE grown}');
+SELECT verify('INSERT INTO grown SELECT * FROM grown ORDER BY weight, id RETURNING *');
 
 CREATE TEMP TABLE nearby AS TABLE grown;
 SELECT verify('SELECT * FROM nearby ORDER BY weight, id');

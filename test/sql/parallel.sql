@@ -35,8 +35,9 @@ SELECT verify('SELECT id FROM readings WHERE level > (SELECT avg(level) FROM rea
 SELECT verify('DECLARE c SCROLL CURSOR FOR SELECT * FROM readings ORDER BY site, id', :'fed', :'launched',
               '{FETCH 3 FROM c, DELETE FROM sensors, FETCH LAST FROM c, FETCH BACKWARD 9 FROM c, FETCH FIRST FROM c}');
 CREATE TABLE copied (LIKE readings);
-SELECT verify('INSERT INTO copied SELECT * FROM readings ORDER BY level, id', :'fed', :'launched', '{TABLE copied}');
-SELECT verify('CREATE TABLE made AS SELECT * FROM readings ORDER BY level, id', :'fed', :'launched', '{TABLE made}');
+SELECT verify('INSERT INTO copied SELECT * FROM readings ORDER BY level, id RETURNING id', :'fed', :'launched');
+SELECT verify('CREATE TABLE made AS SELECT * FROM readings ORDER BY level, id', :'fed', :'launched',
+              '{SELECT id FROM made ORDER BY ctid}');
 
 -- What workers cannot do, the leader does alone.
 \set alone 'GpuSort(Seq Scan)'

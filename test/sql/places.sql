@@ -84,7 +84,7 @@ SELECT verify($$WITH RECURSIVE walk (id) AS (
 
 -- Statements other than SELECT
 CREATE TABLE copied (LIKE sales);
-SELECT verify('INSERT INTO copied SELECT * FROM sales ORDER BY clerk, id', then_ => '{TABLE copied}');
+SELECT verify('INSERT INTO copied SELECT * FROM sales ORDER BY clerk, id RETURNING *');
 SELECT verify('CREATE TABLE made AS SELECT * FROM sales ORDER BY item, id', then_ => '{TABLE made}');
 SELECT verify('CREATE MATERIALIZED VIEW made AS SELECT * FROM sales ORDER BY item DESC, id',
               then_ => '{TABLE made, REFRESH MATERIALIZED VIEW made, TABLE made}');
