@@ -10,13 +10,13 @@
  *		| same | high digit | low digit | rest |
  *
  * The few groups that agree in both digits and are out of order in the rest are
- * sorted again, by insertion if they are small.  So random 64-bit words are
+ * sorted again, by comparison if they are small.  So random 64-bit words are
  * moved three times, not eight, and skewed ones only as often as they need.
  * Each level of recursion uses up bits, which bounds its depth.
  */
 #include "engine/radix.h"
 
-#define INSERTION_ROWS 24U
+#define RANK_ROWS 24U
 #define MAX_DIGIT_BITS 11U
 #define MAX_BUCKETS (1U << MAX_DIGIT_BITS)
 
@@ -47,18 +47,37 @@ least(uint32_t a, uint32_t b)
 	return a < b ? a : b;
 }
 
-static void
-insertion_sort(Record *records, uint32_t rows)
+/*
+ * Puts each of a few records after as many as precede it.  That takes more
+ * comparisons than insertion, but no branch depends on them.
+ */
+static __attribute__((noinline)) void
+sort_by_rank(Record *records, uint32_t rows)
 {
-	for (uint32_t i = 1; i < rows; i++)
-	{
-		Record record = records[i];
-		uint64_t word = load_word(&record);
-		uint32_t place = i;
+	uint64_t words[RANK_ROWS];
+	uint32_t indices[RANK_ROWS];
+	uint32_t ranks[RANK_ROWS];
 
-		for (; place > 0 && word < load_word(&records[place - 1]); place--)
-			records[place] = records[place - 1];
-		records[place] = record;
+	for (uint32_t i = 0; i < rows; i++)
+	{
+		uint64_t word = load_word(&records[i]);
+		uint32_t rank = i;
+
+		for (uint32_t j = 0; j < i; j++)
+		{
+			bool goes_first = word < words[j];
+
+			rank -= goes_first;
+			ranks[j] += goes_first;
+		}
+		words[i] = word;
+		indices[i] = records[i].index;
+		ranks[i] = rank;
+	}
+	for (uint32_t i = 0; i < rows; i++)
+	{
+		record_set_word(&records[ranks[i]], words[i]);
+		records[ranks[i]].index = indices[i];
 	}
 }
 
@@ -333,9 +352,9 @@ radix_sort(Record *records, Record *spare, uint32_t rows, Control *control)
 {
 	Survey survey;
 
-	if (rows <= INSERTION_ROWS)
+	if (rows <= RANK_ROWS)
 	{
-		insertion_sort(records, rows);
+		sort_by_rank(records, rows);
 		return;
 	}
 	survey = rows <= RADIX_CACHE_ROWS ? survey_words(records, rows, control)
