@@ -24,6 +24,9 @@
 #define SLICES_PER_THREAD 8U
 #define MAX_SLICES 128U
 
+/* A row costs far more here than in a pass, so the control is looked at sooner. */
+#define CHECK_ROWS (STEP_ROWS / 8)
+
 /* Records whose keys agree before word "from", at least where their words tie. */
 typedef struct Range
 {
@@ -128,6 +131,8 @@ sort_large_group(const Range *range)
 	Group group;
 	Runs *runs = &group.range.runs;
 
+	if (range->runs.rows >= CHECK_ROWS && control_cancelled(range->runs.control))
+		return;
 	group.range = *range;
 	memset(group.varying, 0, sizeof(group.varying));
 	parallel_for(runs->threads, step_count(runs->rows), scan_keys, &group);
@@ -263,7 +268,7 @@ refine_alone(const Range *range)
 				sort_large_group(&group);
 			}
 		}
-		if (row - checked >= STEP_ROWS / 8)
+		if (row - checked >= CHECK_ROWS)
 		{
 			if (control_cancelled(range->runs.control))
 				return;

@@ -15,6 +15,9 @@
 /* The rows that a pass over an array handles between looks at the control. */
 #define STEP_ROWS 32768U
 
+_Static_assert(STEP_ROWS <= RADIX_CACHE_ROWS,
+			   "a sort of one step must never be cut short");
+
 /* As record_word(), in one load rather than two, which speeds a sort by a tenth. */
 static inline uint64_t
 load_word(const Record *record)
