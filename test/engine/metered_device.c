@@ -158,10 +158,31 @@ reserve(Device *device, uint64_t bytes)
 		   tested_device->ops->reserve(tested_device, bytes);
 }
 
+static void
+trim(Device *device, uint64_t bytes)
+{
+	tested_device->ops->trim(tested_device, bytes);
+}
+
+static bool
+pin(Device *device, void *memory, size_t bytes)
+{
+	bool pinned = tested_device->ops->pin(tested_device, memory, bytes);
+
+	__atomic_fetch_add(&((Meter *) device)->pins, pinned, __ATOMIC_RELAXED);
+	return pinned;
+}
+
+static void
+unpin(Device *device, void *memory)
+{
+	__atomic_fetch_sub(&((Meter *) device)->pins, 1, __ATOMIC_RELAXED);
+	tested_device->ops->unpin(tested_device, memory);
+}
+
 void
 meter_init(Meter *meter, const Budget *budget, bool remote)
 {
-	/* Trimming and pinning are the service's business, not a sort's. */
 	static const DeviceOps ops = {
 		.load_entries = load_entries,
 		.load_values = load_values,
@@ -172,6 +193,9 @@ meter_init(Meter *meter, const Budget *budget, bool remote)
 		.set_indices = set_indices,
 		.free_order = free_order,
 		.reserve = reserve,
+		.trim = trim,
+		.pin = pin,
+		.unpin = unpin,
 	};
 
 	*meter = (Meter){

@@ -24,6 +24,7 @@ typedef struct Meter
 
 	pthread_mutex_t lock;
 	uint64_t calls;
+	int pins;
 	uint64_t bytes;		/* that blocks and orders may take, by device.h */
 	uint64_t overdraft; /* the most by which that ever exceeded the budget's use */
 	uint32_t most_rows; /* in one order */

@@ -42,6 +42,7 @@ machine_check_idle(Machine *machine)
 {
 	CHECK_EQUAL(machine->meter.overdraft, 0);
 	CHECK_EQUAL(machine->meter.bytes, 0);
+	CHECK_EQUAL(machine->meter.pins, 0);
 	CHECK_EQUAL(budget_used(&machine->host), 0);
 	CHECK_EQUAL(budget_used(&machine->device), 0);
 	host_memory_trim(0);
