@@ -322,7 +322,7 @@ malformed_texts(void)
 
 const Test collation_tests[] = {
 	{"collation: small sizes", small_sizes, true},
-	{"collation: sizes around chunks", sizes_around_chunks},
+	{"collation: sizes around chunks", sizes_around_chunks, .races = true},
 	{"collation: one text in memory", one_text_in_memory},
 	{"collation: two texts in memory", two_texts_in_memory},
 	{"collation: one text spilled", one_text_spilled},

@@ -14,6 +14,12 @@
 
 #include "harness.h"
 
+#ifdef __SANITIZE_THREAD__
+#define ONLY_RACES true
+#else
+#define ONLY_RACES false
+#endif
+
 typedef struct Thread
 {
 	pthread_t id;
@@ -152,7 +158,8 @@ run_list(const Test *tests, int *count)
 
 	for (const Test *test = tests; test->name != NULL; test++)
 	{
-		if ((quick && !test->quick) || strstr(test->name, only) == NULL)
+		if ((quick && !test->quick) || (ONLY_RACES && !test->races) ||
+			strstr(test->name, only) == NULL)
 			continue;
 		if (tested_device != NULL)
 			run_test(test);

@@ -14,6 +14,7 @@ typedef struct Test
 	const char *name;
 	void (*run)(void);
 	bool quick; /* also runs under --quick, where it must keep its inputs small */
+	bool races; /* also runs under ThreadSanitizer, which is too slow for them all */
 } Test;
 
 /* Each list ends with a test that has no name. */

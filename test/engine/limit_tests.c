@@ -388,7 +388,7 @@ const Test limit_tests[] = {
 	{"limits: a device that others have filled", device_that_others_have_filled},
 	{"limits: budget lowered during a sort", budget_lowered_during_a_sort},
 	{"limits: admission under pressure", admission_under_pressure},
-	{"limits: a crowd on a small budget", crowd_on_a_small_budget},
+	{"limits: a crowd on a small budget", crowd_on_a_small_budget, .races = true},
 	{"limits: feeders only while memory lasts", feeders_only_while_memory_lasts},
 	{NULL},
 };

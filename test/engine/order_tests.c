@@ -359,11 +359,11 @@ const Test order_tests[] = {
 	{"order: presorted runs that are not", presorted_runs_that_are_not, true},
 	{"order: keys of every length", keys_of_every_length, true},
 	{"order: tie groups of every size", tie_groups_of_every_size, true},
-	{"order: huge tie groups", huge_tie_groups},
+	{"order: huge tie groups", huge_tie_groups, .races = true},
 	{"order: one row in each block", one_row_in_each_block, true},
 	{"order: the most blocks", the_most_blocks},
 	{"order: parts of blocks", parts_of_blocks, true},
-	{"order: random cases at once", random_cases_at_once, true},
+	{"order: random cases at once", random_cases_at_once, true, .races = true},
 	{"order: cancel at any step", cancel_at_any_step, true},
 	{NULL},
 };

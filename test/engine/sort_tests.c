@@ -335,9 +335,9 @@ calls_out_of_turn(void)
 
 const Test sort_tests[] = {
 	{"sort: no rows and one row", no_rows_and_one_row, true},
-	{"sort: in memory", in_memory, true},
+	{"sort: in memory", in_memory, true, .races = true},
 	{"sort: spilled", spilled},
-	{"sort: spilled by several feeders", spilled_by_several_feeders},
+	{"sort: spilled by several feeders", spilled_by_several_feeders, .races = true},
 	{"sort: several merge passes", several_merge_passes},
 	{"sort: spilled rows of extreme sizes", spilled_rows_of_extreme_sizes},
 	{"sort: tie flags across windows", tie_flags_across_windows, true},
