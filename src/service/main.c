@@ -123,8 +123,10 @@ main(int argc, char **argv)
 	process_prepare();
 	while (!receive_settings())
 		poll(&supervisor, 1, -1);
-	devices_start(&settings);
+
+	/* The pool's watchdog has to be there before a driver can crash. */
 	pool_start();
+	devices_start(&settings);
 
 	for (;;)
 	{

@@ -11,9 +11,9 @@
  * knob is turned back; "slow", which is the same but shows progress and can be
  * cancelled; and for gather "stale", which leaves the page with a wrong header.
  */
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -58,7 +58,7 @@ misbehave(const char *knob)
 	while (knob_is(knob, "hang"))
 		usleep(POLL_MICROSECONDS);
 	if (knob_is(knob, "crash"))
-		abort();
+		raise(SIGABRT);
 	return knob_is(knob, "error");
 }
 
