@@ -13,7 +13,7 @@
 #include "engine/repair.h"
 
 #define CHUNK_ROWS 4096U
-#define PREFETCH_ROWS 4U
+#define PREFETCH_ROWS 8U
 
 /* One round of work: pieces of "width" rows. */
 typedef struct Round
@@ -210,8 +210,11 @@ join(Repair *repair, uint32_t first, uint32_t middle, uint32_t end)
 	}
 }
 
-/* The text lies behind the row, and only the head tells where. */
-static void
+/*
+ * The text lies behind the row, and only the head tells where.  Always inlined,
+ * or GCC sees a function without effects and drops the call.
+ */
+static inline __attribute__((always_inline)) void
 prefetch_ahead(const Repair *repair, uint32_t row, uint32_t end)
 {
 	if (end - row > 2 * PREFETCH_ROWS)
