@@ -218,6 +218,9 @@ exec_fused_scan(PlanState *node)
 	finished = load_pages(loader, scan, batch);
 	MemoryContextDelete(scratch);
 
+	/* The filter saw the last page after core had let go of it. */
+	ExecClearTuple(scan->ss_ScanTupleSlot);
+
 	/* The rest of a refused worker's rows are returned one by one. */
 	return finished ? NULL : exec_fused_scan(node);
 }

@@ -55,6 +55,15 @@ SELECT verify('DECLARE c CURSOR FOR SELECT * FROM parcels ORDER BY weight, id',
               then_ => '{DELETE FROM parcels WHERE flag, UPDATE parcels SET weight = 1, FETCH ALL FROM c}');
 SELECT verify('INSERT INTO grown SELECT * FROM grown ORDER BY weight, id RETURNING *');
 
+-- An idle cursor keeps no page pinned, which would hold up VACUUM and recovery.
+CREATE EXTENSION pg_buffercache;
+BEGIN;
+DECLARE idle CURSOR FOR SELECT id FROM grown WHERE id > 0 ORDER BY id;
+FETCH idle;
+SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('grown') AND pinning_backends > 0;
+COMMIT;
+DROP EXTENSION pg_buffercache;
+
 CREATE TEMP TABLE nearby AS TABLE grown;
 SELECT verify('SELECT * FROM nearby ORDER BY weight, id');
 
