@@ -163,27 +163,37 @@ align_value(const BatchColumn *column, Datum value, uint32 offset)
 	return TYPEALIGN(column->alignment, offset);
 }
 
-/* Every row of a batch with NULLs gets a bitmap; one with all bits set is valid. */
 static inline uint32
-header_bytes(const Batch *batch)
+header_bytes(const Batch *batch, bool with_nulls)
 {
-	if (!batch->outputs_have_nulls)
+	if (!with_nulls)
 		return PLAIN_HEADER_BYTES;
 	return MAXALIGN(SizeofMinimalTupleHeader + BITMAPLEN(batch->noutputs));
+}
+
+/* INSERT stores a row as it is, so only one with a NULL may have a bitmap. */
+static void
+find_null_rows(Batch *batch)
+{
+	memset(batch->row_has_nulls, 0, sizeof(batch->row_has_nulls));
+	for (int i = 0; i < batch->noutputs; i++)
+	{
+		const BatchColumn *column = batch->outputs[i];
+
+		for (int row = 0; column->has_nulls && row < batch->rows; row++)
+			batch->row_has_nulls[row] |= column->nulls[row];
+	}
 }
 
 static void
 measure_rows(Batch *batch)
 {
 	uint32 *lengths = batch->row_lengths;
-	uint32 common;
+	uint32 common = 0;
 	int next = 0;
 
-	batch->outputs_have_nulls = false;
-	for (int i = 0; i < batch->noutputs; i++)
-		batch->outputs_have_nulls |= batch->outputs[i]->has_nulls;
-
-	for (common = header_bytes(batch); next < batch->noutputs; next++)
+	find_null_rows(batch);
+	for (; next < batch->noutputs; next++)
 	{
 		const BatchColumn *column = batch->outputs[next];
 
@@ -192,7 +202,7 @@ measure_rows(Batch *batch)
 		common = TYPEALIGN(column->alignment, common) + column->length;
 	}
 	for (int i = 0; i < BATCH_ROWS; i++)
-		lengths[i] = common;
+		lengths[i] = header_bytes(batch, batch->row_has_nulls[i]) + common;
 
 	for (; next < batch->noutputs; next++)
 	{
@@ -267,7 +277,7 @@ static pg_attribute_always_inline void
 form_row(const Batch *batch, int row, char *to, bool with_nulls)
 {
 	MinimalTuple tuple = (MinimalTuple) to;
-	uint32 offset = with_nulls ? header_bytes(batch) : PLAIN_HEADER_BYTES;
+	uint32 offset = header_bytes(batch, with_nulls);
 	int noutputs = batch->noutputs;
 
 	memset(to, 0, offset);
@@ -316,7 +326,7 @@ batch_write_row(const Batch *batch, int row, char *to)
 		*(Datum *) (to + MAXALIGN(length) - sizeof(Datum)) = 0;
 		memcpy(to, (char *) batch->tuples[row] + MINIMAL_TUPLE_OFFSET, length);
 	}
-	else if (batch->outputs_have_nulls)
+	else if (batch->row_has_nulls[row])
 		form_row(batch, row, to, true);
 	else
 		form_row(batch, row, to, false);

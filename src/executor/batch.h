@@ -42,7 +42,7 @@ typedef struct Batch
 	/* The columns of a row, or NULL if a row is a copy of its tuple. */
 	int noutputs;
 	BatchColumn **outputs;
-	bool outputs_have_nulls;
+	bool row_has_nulls[BATCH_ROWS];
 	uint16 infomask;
 
 	/* The length of each row as a minimal tuple; set by batch_deform(). */

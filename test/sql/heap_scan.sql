@@ -64,6 +64,10 @@ SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('gr
 COMMIT;
 DROP EXTENSION pg_buffercache;
 
+-- Sorted rows take no more room in a table than any others.
+SELECT verify('CREATE TABLE made AS SELECT id, id a, id b, id c, id d, id e, id f, id g, code FROM parcels ORDER BY id',
+              then_ => '{SELECT ctid FROM made}');
+
 CREATE TEMP TABLE nearby AS TABLE grown;
 SELECT verify('SELECT * FROM nearby ORDER BY weight, id');
 
