@@ -92,16 +92,33 @@ needs_sort(const PlannerInfo *root, const Path *path)
 	return !pathkeys_contained_in(root->sort_pathkeys, path->pathkeys);
 }
 
+/*
+ * Under a LIMIT the sort may stay core's.  A subquery is often planned as if all
+ * its rows were wanted, and a cheap sort would then displace the index scan that
+ * gives an outer query its first rows at once.
+ */
+static bool
+may_stop_early(const PlannerInfo *root)
+{
+	bool in_subquery = root->parent_root != NULL;
+
+	for (; root != NULL; root = root->parent_root)
+	{
+		if (root->parse->limitCount != NULL ||
+			(in_subquery && root->tuple_fraction > 0))
+			return true;
+	}
+	return false;
+}
+
 void
 offer_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 {
 	Path *cheapest = input->cheapest_total_path;
 	double key_cost;
 
-	/* Under a LIMIT, of this query or an outer one, the sort may stay core's. */
 	if (cheapest->rows < gpusort_min_rows || root->sort_pathkeys == NIL ||
-		root->parse->limitCount != NULL || root->parse->setOperations != NULL ||
-		(root->parent_root != NULL && root->tuple_fraction > 0) || !enable_sort)
+		root->parse->setOperations != NULL || !enable_sort || may_stop_early(root))
 		return;
 	key_cost = cost_of_keys(root->parse, root->processed_tlist);
 	if (key_cost < 0 || !gpusort_is_installed())

@@ -95,6 +95,14 @@ SET enable_nestloop = off;
 SELECT verify('SELECT sum(id), max(model) FROM readings JOIN sensors USING (sensor)',
               'Gather(.*Merge Join(GpuSort', :'launched');
 
+-- A cheap sort displaces an index scan, but not under the LIMIT of an outer query.
+SET max_parallel_workers_per_gather = 0;
+SET cpu_index_tuple_cost = 0.04;
+CREATE INDEX ON readings (id);
+SELECT verify('SELECT * FROM readings ORDER BY id');
+SELECT verify('SELECT * FROM (SELECT * FROM readings ORDER BY id) s ORDER BY id LIMIT 9', 'Limit(Index Scan');
+SELECT verify('WITH s AS MATERIALIZED (SELECT * FROM readings ORDER BY id) TABLE s LIMIT 9', 'Limit(Index Scan');
+
 DROP FUNCTION unsafe, open_readings;
 DROP TABLE readings, sensors, archive, copied, nearby;
 DROP TYPE grade;
