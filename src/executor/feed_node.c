@@ -127,7 +127,8 @@ is_fed_in_parallel(const PlanState *child)
  * Core gives no workers to cursors, INSERT ... SELECT or a fetch of a few rows,
  * since it would have to stay in parallel mode between rows.  A sort needs the
  * mode only until its first row.  Workers check privileges again, as the current
- * user, who need not be the one that opened a cursor.
+ * user, who need not be the one that opened a cursor.  They refuse an INSERT's
+ * range table if transactions are read-only by default.
  */
 static bool
 can_enter_parallel_mode(const Loader *loader, const EState *estate, Oid user)
@@ -135,7 +136,8 @@ can_enter_parallel_mode(const Loader *loader, const EState *estate, Oid user)
 	return loader->spec.own_workers && loader->reason == FALLBACK_NONE &&
 		   max_parallel_workers_per_gather > 0 && IsUnderPostmaster &&
 		   !IsInParallelMode() && GetUserId() == user &&
-		   IsMVCCSnapshot(estate->es_snapshot);
+		   IsMVCCSnapshot(estate->es_snapshot) &&
+		   (estate->es_plannedstmt->commandType == CMD_SELECT || !DefaultXactReadOnly);
 }
 
 /* The scans' descriptors point into shared memory, which is about to go. */

@@ -63,6 +63,13 @@ SELECT open_readings('c');
 FETCH 2 FROM c;
 COMMIT;
 
+-- Workers would not know that this transaction may write.
+SET default_transaction_read_only = on;
+BEGIN READ WRITE;
+SELECT verify('INSERT INTO copied SELECT * FROM readings ORDER BY level, id RETURNING id', :'fed');
+COMMIT;
+RESET default_transaction_read_only;
+
 -- An error in a worker ends the query, and the next one works.
 SET parallel_leader_participation = off;
 \set VERBOSITY terse
