@@ -140,9 +140,12 @@ can_enter_parallel_mode(const Loader *loader, const EState *estate, Oid user)
 		   (estate->es_plannedstmt->commandType == CMD_SELECT || !DefaultXactReadOnly);
 }
 
-/* The scans' descriptors point into shared memory, which is about to go. */
+/*
+ * Gather makes new descriptors for the scans without ending those of an earlier
+ * load, and they point into shared memory that goes with the workers.
+ */
 static void
-stop_workers(PlanState *gather)
+end_scans(PlanState *gather)
 {
 	List *scans = direct_scans(outerPlanState(outerPlanState(gather)));
 	ListCell *cell;
@@ -156,7 +159,6 @@ stop_workers(PlanState *gather)
 		scan->ss_currentScanDesc = NULL;
 	}
 	list_free(scans);
-	ExecShutdownNode(gather);
 }
 
 void
@@ -168,6 +170,7 @@ feed_load(Loader *loader, PlanState *gather, Oid user)
 	((FeedState *) outerPlanState(gather))->loader = loader;
 	if (enter)
 	{
+		end_scans(gather);
 		PushActiveSnapshot(estate->es_snapshot);
 		EnterParallelMode();
 		estate->es_use_parallel_mode = true;
@@ -180,7 +183,8 @@ feed_load(Loader *loader, PlanState *gather, Oid user)
 	/* In core's parallel mode, the workers exit while rows are being returned. */
 	if (enter)
 	{
-		stop_workers(gather);
+		end_scans(gather);
+		ExecShutdownNode(gather);
 		estate->es_use_parallel_mode = false;
 		ExitParallelMode();
 		PopActiveSnapshot();

@@ -63,6 +63,17 @@ SELECT open_readings('c');
 FETCH 2 FROM c;
 COMMIT;
 
+-- One load of a cursor's sort has no workers, and the next has.
+BEGIN;
+DECLARE c NO SCROLL CURSOR FOR
+SELECT id FROM generate_series(1, 2) n,
+    LATERAL (SELECT id FROM (SELECT id FROM readings ORDER BY id OFFSET 0) s WHERE id > n LIMIT 1) l;
+SET LOCAL max_parallel_workers_per_gather = 0;
+FETCH c;
+SET LOCAL max_parallel_workers_per_gather = 2;
+FETCH 1 FROM c;
+COMMIT;
+
 -- Workers would not know that this transaction may write.
 SET default_transaction_read_only = on;
 BEGIN READ WRITE;
