@@ -111,6 +111,14 @@ load_group(SortResult *result, int64 row)
 		core_sort_begin(&group->sort, loader->desc, loader->spec.keys,
 						result->random_access ? work_mem / 2 : work_mem,
 						result->random_access, -1);
+
+	/*
+	 * A tuplesort that keeps its array through a reset has that much more memory,
+	 * ends its runs elsewhere, and so leaves equal rows in another order.  After
+	 * one more reset it has always kept it.
+	 */
+	if (result->random_access)
+		core_sort_reset(&group->sort);
 	while (ties_with_previous(result, row))
 		row--;
 	group->first = row;

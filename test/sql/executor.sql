@@ -45,6 +45,16 @@ SET gpusort.min_rows = 5000;
 SELECT verify('DECLARE c SCROLL CURSOR FOR SELECT * FROM tickets WHERE id <= 900 ORDER BY title, id OFFSET 7',
               'GpuSort[', then_ => :'moves');
 SET gpusort.min_rows = 0;
+-- Rows that tie stay in their places when a group that spills is sorted again.
+SET work_mem = '128kB';
+BEGIN;
+DECLARE c SCROLL CURSOR FOR SELECT id FROM tickets ORDER BY id = 1, ARRAY[id % 5];
+FETCH ABSOLUTE 700 FROM c \gset first_
+MOVE LAST IN c;
+FETCH ABSOLUTE 700 FROM c \gset
+SELECT :first_id = :id;
+COMMIT;
+RESET work_mem;
 -- A cursor over a sort goes backward even without SCROLL.
 SELECT verify('DECLARE c CURSOR FOR SELECT id FROM tickets ORDER BY title, id', then_ => :'moves');
 -- Two cursors take turns, a few rows at a time.
