@@ -26,11 +26,8 @@ static uint32
 find_row(SortResult *result, int64 row)
 {
 	if (result->page == NULL || (uint64) row - result->page_first >= result->page->rows)
-	{
 		result->page =
 			client_read(result->loader->client, row, result->end, &result->page_first);
-		result->has_offsets = false;
-	}
 	return (uint32) (row - result->page_first);
 }
 
@@ -40,29 +37,46 @@ row_bytes(const char *row)
 	return row_is_wide(row) ? sizeof(WideRow) : MAXALIGN(((MinimalTuple) row)->t_len);
 }
 
+/* A page that begins with the same row has the same offsets. */
+static RowOffsets *
+offsets_of_page(SortResult *result)
+{
+	RowOffsets *latest = &result->offsets[0];
+
+	if (latest->page_first != result->page_first)
+	{
+		RowOffsets other = result->offsets[1];
+
+		result->offsets[1] = *latest;
+		*latest = other;
+		if (latest->page_first != result->page_first)
+			latest->known = 0;
+		latest->page_first = result->page_first;
+	}
+	if (latest->offsets == NULL)
+		latest->offsets = palloc(client_page_bytes(result->loader->client) /
+								 MAXALIGN(SizeofMinimalTupleHeader) * sizeof(uint32));
+	return latest;
+}
+
 static const char *
 row_in_page(SortResult *result, uint32 index)
 {
 	const char *page = (const char *) result->page;
+	RowOffsets *rows;
 
 	if (index == 0)
 		return page + sizeof(struct Page);
-	if (!result->has_offsets)
+	rows = offsets_of_page(result);
+	if (rows->known == 0)
+		rows->offsets[rows->known++] = sizeof(struct Page);
+	for (; rows->known <= index; rows->known++)
 	{
-		uint32 offset = sizeof(struct Page);
+		uint32 before = rows->offsets[rows->known - 1];
 
-		if (result->offsets == NULL)
-			result->offsets =
-				palloc(client_page_bytes(result->loader->client) /
-					   MAXALIGN(SizeofMinimalTupleHeader) * sizeof(uint32));
-		for (uint32 i = 0; i < result->page->rows; i++)
-		{
-			result->offsets[i] = offset;
-			offset += row_bytes(page + offset);
-		}
-		result->has_offsets = true;
+		rows->offsets[rows->known] = before + row_bytes(page + before);
 	}
-	return page + result->offsets[index];
+	return page + rows->offsets[index];
 }
 
 /* Puts a row in the slot in the order of its key, and returns where it lay. */

@@ -14,6 +14,14 @@ typedef struct TieGroup
 	int64 first;
 } TieGroup;
 
+/* Where the leading rows of a page lie in it. */
+typedef struct RowOffsets
+{
+	uint64 page_first;
+	uint32 known;
+	uint32 *offsets;
+} RowOffsets;
+
 typedef struct SortResult
 {
 	/* Rows that follow the current one in its page, and need no more work. */
@@ -33,10 +41,9 @@ typedef struct SortResult
 
 	const struct Page *page;
 	uint64 page_first;
-	uint32 *offsets; /* of the page's rows */
-	bool has_offsets;
 
-	/* A merge join goes back and forth between the marked group and another. */
+	/* A merge join goes back and forth between the mark and another page or group. */
+	RowOffsets offsets[2];
 	TieGroup groups[2];
 } SortResult;
 
