@@ -312,9 +312,9 @@ Sorter::prepare()
 	GPU_TRY(findings.allocate(gpu, 1));
 	records = Records(buffers[0].get(), buffers[1].get());
 
-	/* CUDA has read pageable memory by the time that a copy from it returns. */
+	/* CUDA does not promise to have read pageable memory when a copy returns. */
 	GPU_TRY(copy(order.pages.get(), pages.get(), job.nblocks * sizeof(Page *)));
-	GPU_TRY(copy(sources.get(), list.get(), job.nblocks * sizeof(Source)));
+	GPU_TRY(copy_and_wait(sources.get(), list.get(), job.nblocks * sizeof(Source)));
 	GPU_TRY(cudaMemsetAsync(findings.get(), 0, sizeof(Findings), cudaStreamPerThread));
 	return launch(list_rows, (uint64_t) job.nblocks * THREADS_PER_SOURCE,
 				  order.pages.get(), sources.get(), records.Current(), findings.get());
