@@ -117,7 +117,17 @@ is( $node->safe_psql(
 
 SKIP:
 {
-	skip 'the server has no ICU', 1 unless $has_icu;
+	skip 'the server has no ICU', 2 unless $has_icu;
+
+	# Here some releases of ICU compare digits before letters, and make keys the other way.
+	is( $node->safe_psql(
+			'utf8', q{
+			CREATE COLLATION digits_last (PROVIDER = icu, LOCALE = 'und-u-kf-upper-kr-latn-digit');
+			SELECT verify($$SELECT id FROM words ORDER BY id % 2, left(md5(v), 3) COLLATE digits_last, id$$,
+				'GpuSort|GpuSort[')}),
+		'ok',
+		'comparisons win where sort keys contradict them');
+
 	create_database('icu', 'UTF8', "LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'de'");
 	sorts_like_stock('icu', 'default');
 }

@@ -48,13 +48,14 @@ sub stock_digest
 	return $node->safe_psql('postgres', "SET gpusort.enabled = off; $digest");
 }
 
-# Starts a statement in the reader, and returns once it waits for the writer.
+# Starts a statement in the reader, and returns once its processes wait for the writer.
 sub start_blocked
 {
-	my ($statement) = @_;
+	my ($statement, $processes) = (@_, 1);
 
 	$reader->query_until(qr/started\n/, "\\echo started\n$statement;\n");
-	$node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted')
+	$node->poll_query_until('postgres',
+		"SELECT count(*) >= $processes FROM pg_locks WHERE NOT granted")
 	  or die "never blocked: $statement";
 	return;
 }
@@ -177,6 +178,27 @@ for my $case ([ 'alone', 0, 'GpuSort(Seq Scan' ], [ 'with_workers', 2, 'GpuSort(
 		q{UPDATE accounts a SET owner = (SELECT owner FROM accounts b WHERE b.balance = a.balance
 		ORDER BY owner OFFSET 1 LIMIT 1) WHERE balance < 2 RETURNING a.*}, 'Limit(GpuSort');
 }
+
+# The leader encodes rows before an enum gains labels, and the workers only after.
+fill_table();
+$writer->query_safe(
+	q{CREATE TYPE tier AS ENUM ('low', 'mid', 'top');
+	CREATE TABLE members AS SELECT *, (enum_range(NULL::tier))[id % 4] AS tier FROM accounts;
+	CREATE FUNCTION leader_first(id int, leader int) RETURNS bool LANGUAGE plpgsql PARALLEL SAFE AS $$
+	BEGIN
+		RETURN gate(CASE WHEN id > 4000 OR pg_backend_pid() <> leader THEN 2000 END);
+	END $$;
+	SELECT pg_advisory_lock(1)});
+my $leader = $reader->query_safe('SELECT pg_backend_pid()');
+my $by_tier = "SELECT id FROM members WHERE leader_first(id, $leader) ORDER BY tier, id";
+start_blocked("SELECT md5(string_agg(id::text, ',')) FROM ($by_tier) s", 3);
+$writer->query_safe("ALTER TYPE tier ADD VALUE 'none' BEFORE 'low'; SELECT pg_advisory_unlock(1)");
+is( finish_blocked(),
+	$node->safe_psql(
+		'postgres',
+		"SET gpusort.enabled = off; SELECT md5(string_agg(id::text, ',' ORDER BY tier, id)) FROM members"),
+	'leader and workers agree on the ranks of an enum that changes');
+is($reader->query_safe("SELECT verify('$by_tier', 'GpuSort(Gather(Feed')"), 'ok', 'and feed one sort');
 
 $_->quit for $reader, $writer;
 done_testing();
