@@ -16,7 +16,7 @@ for my $locale (qw(cs_CZ.UTF-8 de_DE.ISO-8859-1 ja_JP.EUC-JP))
 	run_log([ 'localedef', '-i', $source, '-f', $charmap, "$locales/$locale" ])
 	  or plan skip_all => "localedef cannot make $locale";
 }
-$ENV{LOCPATH} = $locales;
+local $ENV{LOCPATH} = $locales;
 
 my $node = new_node(
 	'collations',

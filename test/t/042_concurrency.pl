@@ -51,7 +51,7 @@ sub stock_digest
 # Starts a statement in the reader, and returns once its processes wait for the writer.
 sub start_blocked
 {
-	my ($statement, $processes) = (@_, 1);
+	my ($statement, $processes) = @_;
 
 	$reader->query_until(qr/started\n/, "\\echo started\n$statement;\n");
 	$node->poll_query_until('postgres',
@@ -73,7 +73,7 @@ sub snapshot_holds
 	my $before = stock_digest();
 	$writer->query_safe('SELECT pg_advisory_lock(1)');
 	$reader->query_safe("BEGIN ISOLATION LEVEL $level");
-	start_blocked($digest);
+	start_blocked($digest, 1);
 	$writer->query_safe(
 		q{UPDATE accounts SET balance = -balance WHERE id % 3 = 0;
 		DELETE FROM accounts WHERE id % 7 = 0;
@@ -122,7 +122,7 @@ sub recheck_agrees
 		fill_table();
 		$writer->query_safe('BEGIN; UPDATE accounts SET balance = balance + id % 4 * 3 WHERE balance < 6');
 		$reader->query_safe("SET gpusort.enabled = $enabled");
-		start_blocked($statement);
+		start_blocked($statement, 1);
 		$writer->query_safe('COMMIT');
 		$results{$enabled} = finish_blocked();
 	}
