@@ -21,6 +21,9 @@
 /* Tie flags are looked at again after each restore, so do not look far. */
 #define MAX_STREAK_AMONG_TIES 64
 
+/* Rows of this size in all fit the smallest work_mem, with tuplesort's overhead. */
+#define SMALL_GROUP_BYTES 8192
+
 /* Gets the page that holds a row, and returns the row's index in it. */
 static uint32
 find_row(SortResult *result, int64 row)
@@ -112,6 +115,25 @@ group_holds(const TieGroup *group, int64 row)
 	return row >= group->first && row < group->first + group->sort.rows;
 }
 
+/* Is the group that begins at "row" known to be small, from its page alone? */
+static bool
+group_is_small(SortResult *result, int64 row)
+{
+	uint32 index = find_row(result, row);
+
+	for (uint32 bytes = 0; bytes < SMALL_GROUP_BYTES;)
+	{
+		const char *place = row_in_page(result, index);
+
+		if (row_is_wide(place) || ++index == result->page->rows)
+			return false;
+		bytes += row_bytes(place);
+		if (!page_ties(result->page)[index])
+			return bytes < SMALL_GROUP_BYTES;
+	}
+	return false;
+}
+
 static TieGroup *
 load_group(SortResult *result, int64 row)
 {
@@ -119,22 +141,22 @@ load_group(SortResult *result, int64 row)
 	TieGroup *group = &result->groups[group_holds(&result->groups[0], result->mark)];
 
 	ExecClearTuple(result->slot);
-	if (group->sort.state != NULL)
+	while (ties_with_previous(result, row))
+		row--;
+
+	/*
+	 * Where a tuplesort ends its runs, and so the order of equal rows, depends on
+	 * what it sorted before a reset.  A group that may spill gets a new one.
+	 */
+	if (group->sort.state != NULL && group_is_small(result, row))
 		core_sort_reset(&group->sort);
 	else
+	{
+		core_sort_end(&group->sort);
 		core_sort_begin(&group->sort, loader->desc, loader->spec.keys,
 						result->random_access ? work_mem / 2 : work_mem,
 						result->random_access, -1);
-
-	/*
-	 * A tuplesort that keeps its array through a reset has that much more memory,
-	 * ends its runs elsewhere, and so leaves equal rows in another order.  After
-	 * one more reset it has always kept it.
-	 */
-	if (result->random_access)
-		core_sort_reset(&group->sort);
-	while (ties_with_previous(result, row))
-		row--;
+	}
 	group->first = row;
 	do
 	{
