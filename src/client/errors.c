@@ -22,7 +22,7 @@ fallback_reason_text(FallbackReason reason)
 		[FALLBACK_NO_MEMORY] = "memory budget is used up",
 		[FALLBACK_VERSION] = "service has another version",
 		[FALLBACK_LOCALE] = "service lacks the locale",
-		[FALLBACK_ORDER] = "collation's sort keys are unreliable",
+		[FALLBACK_ORDER] = "keys did not settle the collation's order",
 	};
 
 	return texts[reason];

@@ -124,6 +124,21 @@ typedef struct ValueFormat
 
 #define VALUE_ENTRY_BYTES 24U
 
+/* The number whose unsigned order is the value's ascending order. */
+PAGE_INLINE uint64_t
+value_key(uint64_t value, const ValueFormat *format)
+{
+	uint64_t sign = (uint64_t) 1 << (format->width * 8 - 1);
+	uint64_t infinity = format->width == 4 ? 0x7F800000U : 0x7FF0000000000000U;
+	uint64_t magnitude = value & (sign - 1);
+
+	if (format->type != VALUE_FLOAT)
+		return format->type == VALUE_SIGNED ? value ^ sign : value;
+	if (magnitude > infinity)
+		return sign + infinity + 1;
+	return value & sign ? sign - magnitude : sign + magnitude;
+}
+
 /* The most values that a page may hold, so that their entries fit one too. */
 PAGE_INLINE uint32_t
 page_max_values(uint32_t page_bytes)

@@ -110,8 +110,8 @@ merge(const Record *a, const Record *a_end, const Record *b, const Record *b_end
 
 		while (front < stop)
 		{
-			uintptr_t front_b = load_word(b) < load_word(a);
-			uintptr_t back_a = load_word(b_end - 1) < load_word(a_end - 1);
+			uintptr_t front_b = record_word(b) < record_word(a);
+			uintptr_t back_a = record_word(b_end - 1) < record_word(a_end - 1);
 
 			put(out, front++, choose(front_b, a, b), index_only);
 			a += 1 - front_b;

@@ -60,7 +60,7 @@ sort_by_rank(Record *records, uint32_t rows)
 
 	for (uint32_t i = 0; i < rows; i++)
 	{
-		uint64_t word = load_word(&records[i]);
+		uint64_t word = record_word(&records[i]);
 		uint32_t rank = i;
 
 		for (uint32_t j = 0; j < i; j++)
@@ -84,7 +84,7 @@ sort_by_rank(Record *records, uint32_t rows)
 static Survey
 survey_words(const Record *records, uint32_t rows, Control *control)
 {
-	uint64_t previous = load_word(records);
+	uint64_t previous = record_word(records);
 	uint64_t varying = 0;
 	uint32_t descents = 0;
 
@@ -92,7 +92,7 @@ survey_words(const Record *records, uint32_t rows, Control *control)
 	{
 		for (uint32_t end = step_end(i, rows); i < end; i++)
 		{
-			uint64_t word = load_word(&records[i]);
+			uint64_t word = record_word(&records[i]);
 
 			varying |= word ^ previous;
 			descents += word < previous;
@@ -150,7 +150,7 @@ scatter(const Record *from, Record *to, uint32_t rows, uint32_t shift, uint32_t 
 {
 	for (uint32_t i = 0; i < rows; i++)
 	{
-		Record *place = &to[places[load_word(&from[i]) >> shift & mask]++];
+		Record *place = &to[places[record_word(&from[i]) >> shift & mask]++];
 
 		/* There are too many buckets for the hardware to follow. */
 		if (!cached)
@@ -175,7 +175,7 @@ sort_two_digits(Record *records, Record *spare, uint32_t rows, uint32_t shift,
 	memset(high, 0, sizeof(uint32_t) << width);
 	for (uint32_t i = 0; i < rows; i++)
 	{
-		uint64_t digits = load_word(&records[i]) >> shift;
+		uint64_t digits = record_word(&records[i]) >> shift;
 
 		low[digits & mask]++;
 		high[digits >> width & mask]++;
@@ -193,14 +193,14 @@ sort_remaining_bits(Record *records, Record *spare, uint32_t rows, uint32_t shif
 {
 	for (uint32_t i = 1; i < rows; i++)
 	{
-		uint64_t digits = load_word(&records[i]) >> shift;
+		uint64_t digits = record_word(&records[i]) >> shift;
 		uint32_t first = i - 1;
 
-		if (load_word(&records[i]) >= load_word(&records[i - 1]))
+		if (record_word(&records[i]) >= record_word(&records[i - 1]))
 			continue;
-		while (first > 0 && load_word(&records[first - 1]) >> shift == digits)
+		while (first > 0 && record_word(&records[first - 1]) >> shift == digits)
 			first--;
-		while (i + 1 < rows && load_word(&records[i + 1]) >> shift == digits)
+		while (i + 1 < rows && record_word(&records[i + 1]) >> shift == digits)
 			i++;
 		radix_sort(records + first, spare, i + 1 - first, control);
 	}
@@ -224,7 +224,7 @@ static uint64_t
 count_digits(const Record *records, uint32_t rows, uint32_t shift, uint32_t *counts,
 			 Record *spare, Control *control)
 {
-	uint64_t model = load_word(records);
+	uint64_t model = record_word(records);
 	uint64_t varying = 0;
 
 	memset(counts, 0, sizeof(uint32_t) << SPLIT_BITS);
@@ -234,7 +234,7 @@ count_digits(const Record *records, uint32_t rows, uint32_t shift, uint32_t *cou
 		spare[i].index = 0;
 		for (uint32_t end = step_end(i, rows); i < end; i++)
 		{
-			uint64_t word = load_word(&records[i]);
+			uint64_t word = record_word(&records[i]);
 
 			varying |= word ^ model;
 			counts[word >> shift & ((1U << SPLIT_BITS) - 1)]++;

@@ -18,16 +18,6 @@
 _Static_assert(STEP_ROWS <= RADIX_CACHE_ROWS,
 			   "a sort of one step must never be cut short");
 
-/* As record_word(), in one load rather than two, which speeds a sort by a tenth. */
-static inline uint64_t
-load_word(const Record *record)
-{
-	uint64_t halves;
-
-	memcpy(&halves, record, sizeof(halves));
-	return halves << 32 | halves >> 32;
-}
-
 static inline uint32_t
 step_count(uint32_t rows)
 {

@@ -12,7 +12,6 @@
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
-#include "engine/entry.h"
 #include "keys/column.h"
 
 StaticAssertDecl(FLOAT8PASSBYVAL, "64-bit types must be passed by value");
