@@ -255,6 +255,7 @@ add_slot(Loader *loader, TupleTableSlot *slot, bool count_row)
 void
 loader_add_batch(Loader *loader, Batch *batch)
 {
+	loader->flags |= LOADED_BY_FUSED_SCAN;
 	if (loader->state == LOADER_SENDING)
 	{
 		send_batch(loader, batch);

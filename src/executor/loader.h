@@ -14,10 +14,11 @@
 #include "executor/stash.h"
 #include "executor/wide_rows.h"
 
-/* What the reader must know of the rows that were sent. */
+/* What the reader and EXPLAIN must know of the rows. */
 #define LOADED_INEXACT_KEYS 0x01
 #define LOADED_WIDE_ROWS 0x02
 #define LOADED_UNCHECKED_KEYS 0x04
+#define LOADED_BY_FUSED_SCAN 0x08
 
 /* In shared memory, for a load with workers. */
 typedef struct SharedLoad

@@ -27,6 +27,7 @@ report_record(SortReport *report, const SortResult *result, double load_ms,
 						   .rows = rows,
 						   .reason = loader->reason,
 						   .summary = result->summary,
+						   .fused = loader->flags & LOADED_BY_FUSED_SCAN,
 						   .load_ms = load_ms,
 						   .sort_ms = sort_ms};
 	if (in_core)
@@ -118,6 +119,8 @@ report_explain(PlanState *node, const SortReport *report, List *ancestors,
 	if (!es->analyze || !report->valid)
 		return;
 	explain_outcome(report, es);
+	if (es->verbose || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyBool("Fused Scan", report->fused, es);
 	if (es->timing)
 	{
 		ExplainPropertyFloat("Load Time", "ms", report->load_ms, 3, es);

@@ -17,6 +17,7 @@ typedef struct SortReport
 	FallbackReason reason;
 	SortSummary summary;		   /* if there is no reason */
 	TuplesortInstrumentation core; /* if there is one */
+	bool fused;
 	double load_ms;
 	double sort_ms;
 } SortReport;

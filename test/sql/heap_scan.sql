@@ -1,6 +1,8 @@
 -- The scan that reads a table's pages straight into a sort, and privileges.
 \a\t
 SET gpusort.min_rows = 0;
+\set fused '@."Fused Scan" == true'
+\set unfused '@."Fused Scan" == false'
 
 CREATE TABLE parcels (lost text, id int NOT NULL, flag bool, weight int8, gone int2,
                       label text, code uuid, price numeric) WITH (fillfactor = 70, autovacuum_enabled = off);
@@ -9,30 +11,30 @@ SELECT repeat('l', id % 5), id, nullif(id % 3, 0) = 1, nullif(pick(id, 1, 50), 0
        nullif(repeat(spell(id, 'abcdefghabcdefgh', 3), pick(id, 2, 60)), ''),
        CASE WHEN id % 11 > 0 THEN md5(id::text)::uuid END, nullif(pick(id, 3, 99), 0) / 4.0
 FROM generate_series(1, 3000) id;
-SELECT verify('SELECT * FROM parcels ORDER BY weight, id');
-SELECT verify('SELECT price, id, code, id FROM parcels ORDER BY code DESC, id');
+SELECT verify('SELECT * FROM parcels ORDER BY weight, id', having_ => :'fused');
+SELECT verify('SELECT price, id, code, id FROM parcels ORDER BY code DESC, id', having_ => :'fused');
 
 -- Old rows keep their dropped columns, and lack the added ones.
 ALTER TABLE parcels DROP lost, DROP gone, ADD zone int8 DEFAULT 7, ADD note text DEFAULT 'none', ADD spare int;
 INSERT INTO parcels (id, weight, zone, note, spare)
 SELECT id, id % 50, nullif(id % 12, 0), nullif(chr(108 + id % 4), 'l'), id FROM generate_series(3001, 3500) id;
-SELECT verify('SELECT * FROM parcels ORDER BY zone, id');
-SELECT verify('SELECT note, id FROM parcels ORDER BY note DESC, spare, id');
-SELECT verify('SELECT zone FROM parcels ORDER BY zone');
+SELECT verify('SELECT * FROM parcels ORDER BY zone, id', having_ => :'fused');
+SELECT verify('SELECT note, id FROM parcels ORDER BY note DESC, spare, id', having_ => :'fused');
+SELECT verify('SELECT zone FROM parcels ORDER BY zone', having_ => :'fused');
 CREATE TABLE grown AS SELECT id, weight FROM parcels;
 ALTER TABLE grown ADD zone int DEFAULT 3;
 UPDATE grown SET zone = weight WHERE id % 4 = 0;
-SELECT verify('SELECT * FROM grown ORDER BY zone, id');
+SELECT verify('SELECT * FROM grown ORDER BY zone, id', having_ => :'fused');
 
 -- Filters, expressions, whole rows and system columns
-SELECT verify($$SELECT id FROM parcels WHERE label LIKE 'a%' OR zone > 8 ORDER BY price, id$$);
-SELECT verify('SELECT id FROM parcels WHERE weight <> 25 AND 100 / (weight - 25) > 5 ORDER BY label, id');
-SELECT verify('SELECT id FROM parcels WHERE weight > (SELECT avg(weight) FROM grown) ORDER BY label, id');
-SELECT verify('SELECT id, upper(label) FROM parcels ORDER BY length(label), id');
-SELECT verify('SELECT parcels FROM parcels ORDER BY weight, id');
-SELECT verify('SELECT id, tableoid::regclass FROM parcels ORDER BY ctid DESC');
-SELECT verify('SELECT id FROM parcels WHERE NOT xmin = 0 AND parcels IS NOT NULL ORDER BY weight, id');
-SELECT verify('SELECT id FROM parcels TABLESAMPLE BERNOULLI (30) REPEATABLE (1) ORDER BY weight, id');
+SELECT verify($$SELECT id FROM parcels WHERE label LIKE 'a%' OR zone > 8 ORDER BY price, id$$, having_ => :'fused');
+SELECT verify('SELECT id FROM parcels WHERE weight <> 25 AND 100 / (weight - 25) > 5 ORDER BY label, id', having_ => :'fused');
+SELECT verify('SELECT id FROM parcels WHERE weight > (SELECT avg(weight) FROM grown) ORDER BY label, id', having_ => :'fused');
+SELECT verify('SELECT id, upper(label) FROM parcels ORDER BY length(label), id', having_ => :'unfused');
+SELECT verify('SELECT parcels FROM parcels ORDER BY weight, id', having_ => :'unfused');
+SELECT verify('SELECT id, tableoid::regclass FROM parcels ORDER BY ctid DESC', having_ => :'unfused');
+SELECT verify('SELECT id FROM parcels WHERE NOT xmin = 0 AND length(parcels::text) > 60 ORDER BY weight, id', having_ => :'fused');
+SELECT verify('SELECT id FROM parcels TABLESAMPLE BERNOULLI (30) REPEATABLE (1) ORDER BY weight, id', having_ => :'unfused');
 
 -- At the top of a statement, a key that only relabels a column travels once.
 SELECT clause, verify('DECLARE c CURSOR FOR SELECT id, label, note FROM parcels ORDER BY ' || clause,
@@ -47,13 +49,13 @@ UPDATE parcels SET weight = -weight WHERE id % 7 = 0;
 BEGIN;
 UPDATE parcels SET weight = 0;
 ROLLBACK;
-SELECT verify('SELECT * FROM parcels ORDER BY weight, id');
+SELECT verify('SELECT * FROM parcels ORDER BY weight, id', having_ => :'fused');
 VACUUM (FREEZE) parcels;
-SELECT verify('SELECT * FROM parcels ORDER BY weight, id');
+SELECT verify('SELECT * FROM parcels ORDER BY weight, id', having_ => :'fused');
 -- A cursor sees neither of the changes that follow it.
 SELECT verify('DECLARE c CURSOR FOR SELECT * FROM parcels ORDER BY weight, id',
               then_ => '{DELETE FROM parcels WHERE flag, UPDATE parcels SET weight = 1, FETCH ALL FROM c}');
-SELECT verify('INSERT INTO grown SELECT * FROM grown ORDER BY weight, id RETURNING *');
+SELECT verify('INSERT INTO grown SELECT * FROM grown ORDER BY weight, id RETURNING *', having_ => :'fused');
 
 -- An idle cursor keeps no page pinned, which would hold up VACUUM and recovery.
 CREATE EXTENSION pg_buffercache;
@@ -69,7 +71,7 @@ SELECT verify('CREATE TABLE made AS SELECT id, id a, id b, id c, id d, id e, id 
               then_ => '{SELECT ctid FROM made}');
 
 CREATE TEMP TABLE nearby AS TABLE grown;
-SELECT verify('SELECT * FROM nearby ORDER BY weight, id');
+SELECT verify('SELECT * FROM nearby ORDER BY weight, id', having_ => :'fused');
 
 -- Row security filters before the user's own conditions see a row.
 CREATE ROLE regress_courier;
@@ -82,7 +84,7 @@ BEGIN
     RETURN true;
 END $$;
 SET ROLE regress_courier;
-SELECT verify('SELECT id, weight FROM parcels WHERE peek(weight) ORDER BY weight DESC, id');
+SELECT verify('SELECT id, weight FROM parcels WHERE peek(weight) ORDER BY weight DESC, id', having_ => :'fused');
 SELECT weight FROM parcels ORDER BY weight DESC NULLS FIRST LIMIT 1;
 SELECT id FROM parcels ORDER BY label;
 SELECT label FROM parcels ORDER BY id;
