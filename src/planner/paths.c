@@ -11,12 +11,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
+#include "parser/parsetree.h"
 
 #include "keys/keys.h"
 #include "planner/planner.h"
@@ -111,24 +113,93 @@ may_stop_early(const PlannerInfo *root)
 	return false;
 }
 
+/* What a path of "ordered" sorts in the leader, or NULL. */
+static Path *
+sorted_input(Path *path, const RelOptInfo *ordered)
+{
+	if (IsA(path, ProjectionPath))
+		path = ((ProjectionPath *) path)->subpath;
+	if (path->parent == ordered &&
+		(IsA(path, SortPath) || IsA(path, IncrementalSortPath)))
+		return ((SortPath *) path)->subpath;
+	return NULL;
+}
+
+static bool
+is_indexed_table(PlannerInfo *root, const RelOptInfo *rel)
+{
+	const RangeTblEntry *entry;
+
+	if (rel->reloptkind != RELOPT_BASEREL || rel->indexlist == NIL ||
+		root->parse->hasTargetSRFs)
+		return false;
+	entry = planner_rt_fetch(rel->relid, root);
+	return !entry->inh && entry->relkind != RELKIND_PARTITIONED_TABLE &&
+		   entry->tablesample == NULL;
+}
+
+/*
+ * The serial paths that are worth sorting.  The input's own list must not be read:
+ * core has put those that needed no sort in "ordered" as they were, and has freed
+ * any that lost there, even the cheapest.  So take what core's sorts read, and
+ * make anew the scan whose sort may have lost to an index.
+ */
+static List *
+serial_inputs(PlannerInfo *root, RelOptInfo *input, const RelOptInfo *ordered)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach(cell, ordered->pathlist)
+	{
+		Path *path = sorted_input(lfirst(cell), ordered);
+
+		if (path != NULL)
+			paths = lappend(paths, path);
+	}
+	if (is_indexed_table(root, input))
+		paths = lappend(paths, create_seqscan_path(root, input, NULL, 0));
+	return paths;
+}
+
+/* Core's Gather Merge leaves the leader's share out of its estimate. */
+static double
+estimated_rows(const RelOptInfo *ordered)
+{
+	double rows = 0;
+	ListCell *cell;
+
+	foreach(cell, ordered->pathlist)
+		rows = Max(rows, ((Path *) lfirst(cell))->rows);
+	return rows;
+}
+
 void
 offer_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 {
-	Path *cheapest = input->cheapest_total_path;
+	double rows = estimated_rows(ordered);
 	double key_cost;
+	List *inputs;
+	ListCell *cell;
 
-	if (cheapest->rows < gpusort_min_rows || root->sort_pathkeys == NIL ||
+	if (rows < gpusort_min_rows || root->sort_pathkeys == NIL ||
 		root->parse->setOperations != NULL || !enable_sort || may_stop_early(root))
 		return;
 	key_cost = cost_of_keys(root->parse, root->processed_tlist);
 	if (key_cost < 0 || !gpusort_is_installed())
 		return;
 
-	if (needs_sort(root, cheapest))
-		offer(root, ordered, cheap_sort(root, ordered, cheapest, key_cost));
+	inputs = serial_inputs(root, input, ordered);
+	foreach(cell, inputs)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->rows >= gpusort_min_rows)
+			offer(root, ordered, cheap_sort(root, ordered, path, key_cost));
+	}
 	if (ordered->consider_parallel && input->partial_pathlist != NIL &&
 		enable_gathermerge && needs_sort(root, linitial(input->partial_pathlist)))
 		offer(root, ordered,
 			  cheap_parallel_sort(root, ordered, linitial(input->partial_pathlist),
-								  cheapest->rows, key_cost));
+								  rows, key_cost));
 }
