@@ -17,7 +17,7 @@ my ($JOIN, $ADD, $LEAVE, $FINISH, $READ, $GRANT) = (1 .. 6);
 my @STATUSES = qw(ok needs_space busy version no_memory no_locale no_gpu out_of_memory
   abandoned bad_request);
 
-my $node = mock_node('isolation', undef, allows_group_access => 1);
+my $node = mock_node('isolation', undef, '--allow-group-access');
 my $program = PostgreSQL::Test::Utils::tempdir() . '/service';
 my $original = $node->safe_psql('postgres', 'SHOW gpusort.debug_service_program');
 cp($original, $program) or die "could not copy $original: $!\n";

@@ -100,10 +100,10 @@ sub await_log
 # A running node with table "t".  It gives memory back at once, so that leaks show.
 sub service_node
 {
-	my ($name, $conf, @init) = @_;
+	my ($name, $conf, @initdb_options) = @_;
 	my $node = start_node(
 		$name,
-		init => [ extra => [qw(--encoding=UTF8 --locale=en_US.UTF-8)], @init ],
+		init => [ extra => [ qw(--encoding=UTF8 --locale=en_US.UTF-8), @initdb_options ] ],
 		conf => join("\n",
 			'gpusort.min_rows = 1000', 'gpusort.keep_warm = 20ms',
 			'max_parallel_workers_per_gather = 0', 'log_statement = none',
@@ -116,13 +116,13 @@ sub service_node
 # The same, with build/mock-service and the choice of device left to it.
 sub mock_node
 {
-	my ($name, $conf, @init) = @_;
+	my ($name, $conf, @initdb_options) = @_;
 	my $top = abs_path(dirname(__FILE__) . '/../../..');
 	my $program = "$top/build/mock-service";
 
 	die "$program is missing; run \"make test-programs\"\n" unless -x $program;
 	return service_node($name,
-		"gpusort.device = auto\ngpusort.debug_service_program = '$program'\n" . ($conf // ''), @init);
+		"gpusort.device = auto\ngpusort.debug_service_program = '$program'\n" . ($conf // ''), @initdb_options);
 }
 
 # Sets one of the knobs of test/service/mock*.c, or with no word removes it.
