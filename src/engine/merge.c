@@ -363,6 +363,7 @@ merge_read(Merge *merge, uint64_t first, uint64_t max_rows, Page *page)
 
 	start = (uint32_t) (first - merge->window_start);
 	left = merge->window.rows - start;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): sort_window() set it */
 	if (start == 0 && first > 0 && merge->order->inexact)
 		status = first_row_ties(merge, &ties);
 	if (status == SORT_OK)
