@@ -152,7 +152,7 @@ BEGIN
             moves := draw_moves(rows);
         END IF;
         -- Long texts that differ only beyond what the service is sent may go back to core.
-        answer := verify(statement, 'GpuSort(|GpuSort[collation', then_ => moves);
+        answer := verify(statement, 'GpuSort(|GpuSort[keys did not settle', then_ => moves);
         EXIT WHEN answer <> 'ok';
     END LOOP;
     DROP TABLE drawn;

@@ -17,10 +17,10 @@ sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql) }
 
 sub set_budgets
 {
-	my ($megabytes) = @_;
+	my ($size) = @_;
 
-	configure($node, cpu_memory => "${megabytes}MB", gpu_memory => "${megabytes}MB");
-	await_sql($node, "SELECT every(budget_bytes = $megabytes << 20) FROM gpusort_devices");
+	configure($node, cpu_memory => $size, gpu_memory => $size);
+	await_sql($node, "SELECT every(budget_bytes = pg_size_bytes('$size')) FROM gpusort_devices");
 	return;
 }
 
@@ -45,7 +45,7 @@ $session = open_cursor($node);
 my ($lane) = lanes_mapped($session->pid);
 ok((grep { $_ == $lane } @warm), 'the next sort gets a warm lane');
 
-set_budgets(8);
+set_budgets('8MB');
 is($session->query(q{SELECT drain('c'); COMMIT}), ROWS, 'a sort outlives a lower budget');
 $session->quit;
 ok(await(\&within_budgets), 'which then holds');
@@ -60,12 +60,12 @@ is(release_load($node, $session), 'right', 'and gives the right answer');
 $session->quit;
 is(outcome($node, PARALLEL), "$device spilled", 'so does one with workers');
 
-set_budgets(1);
+set_budgets('512kB');
 is(outcome($node, $AUTO), 'no_memory', 'with no room at all, core sorts');
 is(outcome($node, $AUTO . PARALLEL), 'no_memory', 'and gets the workers\' rows');
 like(outcome($node), qr/53200: could not get memory/, 'unless the device is forced');
 
-set_budgets(20);
+set_budgets('20MB');
 $session = start_load($node);
 like(outcome($node), qr/^$device/, 'a lone sort leaves room for the next');
 is(release_load($node, $session), 'right', 'and finishes too');
@@ -83,7 +83,7 @@ is($session->query(join ' + ', 'SELECT 0', map { "drain('c$_')" } 1 .. 50),
 	50 * 2000, 'and each has its own rows');
 $session->quit;
 
-set_budgets(200);
+set_budgets('200MB');
 $session = open_cursor($node, SPILL);
 my $loading = start_load($node, SPILL);
 kill 'STOP', $session->pid, $loading->pid;

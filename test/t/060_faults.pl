@@ -103,7 +103,9 @@ sub limit_files
 
 my ($soft, $hard) = slurp_file("/proc/$service/limits") =~ /open files\s+(\d+)\s+(\d+)/;
 is($soft, $hard, 'the service has raised its limit on descriptors');
-$session = start_load($node, 'SET gpusort.debug_memory_rows = 45000');
+
+# CUDA may need descriptors sooner than the sort does, and that is a GPU's fault.
+$session = start_load($node, 'SET gpusort.device = cpu; SET gpusort.debug_memory_rows = 45000');
 limit_files($service, 3);
 is(outcome($node, $AUTO), 'no_service', 'core sorts if the service has no descriptors');
 like(release_load($node, $session), qr/ERROR:  53000: .*Too many open files/,
