@@ -8,6 +8,8 @@
 #include "client/client.h"
 #include "keys/keys.h"
 
+#define WRITE_AHEAD_BYTES 1024
+
 typedef struct PageWriter
 {
 	SortClient *client;
@@ -47,6 +49,10 @@ writer_begin_entry(PageWriter *writer, const Key *key, uint32 row_bytes, uint32 
 	if (unlikely(bytes + sizeof(uint32) > writer->room))
 		writer_next_page(writer);
 	entry = writer->next;
+
+	/* The device has read the slot since we last wrote it, so it is cold. */
+	__builtin_prefetch(entry + WRITE_AHEAD_BYTES, 1);
+	__builtin_prefetch(entry + WRITE_AHEAD_BYTES + 64, 1);
 	writer->offsets[writer->rows++] = (uint32) (entry - (char *) writer->page);
 	writer->next = entry + bytes;
 	writer->room -= bytes + sizeof(uint32);

@@ -126,16 +126,17 @@ is_fed_in_parallel(const PlanState *child)
 /*
  * Core gives no workers to cursors, INSERT ... SELECT or a fetch of a few rows,
  * since it would have to stay in parallel mode between rows.  A sort needs the
- * mode only until its first row.  Workers check privileges again, as the current
- * user, who need not be the one that opened a cursor.  They refuse an INSERT's
- * range table if transactions are read-only by default.
+ * mode only until its first row.  Workers check privileges again, so since a cursor
+ * was opened neither the user nor the catalogs may have changed.  They refuse an
+ * INSERT's range table if transactions are read-only by default.
  */
 static bool
-can_enter_parallel_mode(const Loader *loader, const EState *estate, Oid user)
+can_enter_parallel_mode(const Loader *loader, const EState *estate, Opener opener)
 {
 	return loader->spec.own_workers && loader->reason == FALLBACK_NONE &&
 		   max_parallel_workers_per_gather > 0 && IsUnderPostmaster &&
-		   !IsInParallelMode() && GetUserId() == user &&
+		   !IsInParallelMode() && GetUserId() == opener.user &&
+		   GetCurrentCommandId(false) == opener.command &&
 		   IsMVCCSnapshot(estate->es_snapshot) &&
 		   (estate->es_plannedstmt->commandType == CMD_SELECT || !DefaultXactReadOnly);
 }
@@ -162,10 +163,11 @@ end_scans(PlanState *gather)
 }
 
 void
-feed_load(Loader *loader, PlanState *gather, Oid user)
+feed_load(Loader *loader, PlanState *gather, Opener opener)
 {
 	EState *estate = gather->state;
-	bool enter = can_enter_parallel_mode(loader, estate, user);
+	bool enter = can_enter_parallel_mode(loader, estate, opener);
+	bool had_row_context = estate->es_per_tuple_exprcontext != NULL;
 
 	((FeedState *) outerPlanState(gather))->loader = loader;
 	if (enter)
@@ -188,5 +190,12 @@ feed_load(Loader *loader, PlanState *gather, Oid user)
 		estate->es_use_parallel_mode = false;
 		ExitParallelMode();
 		PopActiveSnapshot();
+	}
+
+	/* Starting workers makes this, and core would then reset it for every row. */
+	if (!had_row_context && estate->es_per_tuple_exprcontext != NULL)
+	{
+		FreeExprContext(estate->es_per_tuple_exprcontext, true);
+		estate->es_per_tuple_exprcontext = NULL;
 	}
 }

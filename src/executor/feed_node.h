@@ -10,10 +10,14 @@
 /* Is this child of a GpuSort a Gather over a Feed? */
 extern bool is_fed_in_parallel(const PlanState *child);
 
-/*
- * Runs that Gather to its end, and finishes the loader.  "user" is the role that
- * the executor checked privileges for.
- */
-extern void feed_load(Loader *loader, PlanState *gather, Oid user);
+/* Who the executor checked privileges for, and when. */
+typedef struct Opener
+{
+	Oid user;
+	CommandId command;
+} Opener;
+
+/* Runs that Gather to its end, and finishes the loader. */
+extern void feed_load(Loader *loader, PlanState *gather, Opener opener);
 
 #endif

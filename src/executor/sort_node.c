@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "portability/instr_time.h"
@@ -26,7 +27,7 @@ typedef struct GpuSortState
 	CustomScanState base;
 	SortResult result; /* zeroed until the load */
 	bool random_access;
-	Oid user;
+	Opener opener;
 	MemoryContext context;
 	SortReport report;
 } GpuSortState;
@@ -66,7 +67,7 @@ load(GpuSortState *state)
 
 	estate->es_direction = ForwardScanDirection;
 	if (is_fed_in_parallel(child))
-		feed_load(loader, child, state->user);
+		feed_load(loader, child, state->opener);
 	else
 	{
 		loader_drain(loader, child, true);
@@ -113,7 +114,7 @@ sort_begin(CustomScanState *node, EState *estate, int eflags)
 	PlanState *plan_state = &node->ss.ps;
 
 	state->random_access = (eflags & RANDOM_ACCESS_FLAGS) != 0;
-	state->user = GetUserId();
+	state->opener = (Opener){GetUserId(), GetCurrentCommandId(false)};
 	outerPlanState(node) = ExecInitNode(outerPlan(plan_state->plan), estate,
 										eflags & ~RANDOM_ACCESS_FLAGS);
 
