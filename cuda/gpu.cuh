@@ -31,8 +31,11 @@ struct Gpu : Device
 {
 	int ordinal;
 	cudaMemPool_t pool;
-	pthread_mutex_t lock; /* for growing the pool, and for setting "error" */
+	mutable pthread_mutex_t lock; /* for growing the pool, and for setting "error" */
 };
+
+/* gpu_device.cu */
+cudaError_t pool_allocate(const Gpu &gpu, void **memory, size_t bytes);
 
 /* Device memory that is freed, in stream order, when it goes out of scope. */
 template <typename T>
@@ -51,8 +54,7 @@ class DeviceArray
 	cudaError_t allocate(const Gpu &gpu, size_t count)
 	{
 		reset();
-		return cudaMallocFromPoolAsync(&data, count * sizeof(T), gpu.pool,
-									   cudaStreamPerThread);
+		return pool_allocate(gpu, (void **) &data, count * sizeof(T));
 	}
 
 	T *get() const

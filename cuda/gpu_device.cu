@@ -178,7 +178,7 @@ set_indices(Device *device, Order *order, const uint32_t *indices)
 cudaError_t
 grow_pool(const Gpu &gpu, uint64_t bytes)
 {
-	DeviceArray<char> ballast;
+	void *ballast;
 	uint64_t held;
 	uint64_t used;
 
@@ -187,7 +187,11 @@ grow_pool(const Gpu &gpu, uint64_t bytes)
 	if (held >= bytes)
 		return cudaSuccess;
 	GPU_TRY(cudaMemPoolGetAttribute(gpu.pool, cudaMemPoolAttrUsedMemCurrent, &used));
-	return used < bytes ? ballast.allocate(gpu, bytes - used) : cudaSuccess;
+	if (used >= bytes)
+		return cudaSuccess;
+	GPU_TRY(
+		cudaMallocFromPoolAsync(&ballast, bytes - used, gpu.pool, cudaStreamPerThread));
+	return cudaFreeAsync(ballast, cudaStreamPerThread);
 }
 
 bool
@@ -273,6 +277,24 @@ open_gpu(Gpu &gpu)
 }
 
 } // namespace
+
+/* Growing the pool takes all its free memory for a moment, so wait that out. */
+cudaError_t
+pool_allocate(const Gpu &gpu, void **memory, size_t bytes)
+{
+	cudaError_t error =
+		cudaMallocFromPoolAsync(memory, bytes, gpu.pool, cudaStreamPerThread);
+
+	if (error != cudaErrorMemoryAllocation)
+		return error;
+	(void) cudaGetLastError();
+	pthread_mutex_lock(&gpu.lock);
+	error = cudaDeviceSynchronize();
+	if (error == cudaSuccess)
+		error = cudaMallocFromPoolAsync(memory, bytes, gpu.pool, cudaStreamPerThread);
+	pthread_mutex_unlock(&gpu.lock);
+	return error;
+}
 
 int
 gpu_device_count(char *problem)
