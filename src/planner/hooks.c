@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "optimizer/planner.h"
+#include "tcop/tcopprot.h"
 
 #include "planner/planner.h"
 #include "settings.h"
@@ -12,13 +13,19 @@
 static planner_hook_type previous_planner;
 static create_upper_paths_hook_type previous_upper_paths;
 
+/* Is the statement that is being planned the client's, and not a function's? */
+static bool planning_for_client;
+
 static PlannedStmt *
 gpusort_planner(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	PlannedStmt *stmt = previous_planner
-							? previous_planner(query, text, options, parameters)
-							: standard_planner(query, text, options, parameters);
+	bool outer = planning_for_client;
+	PlannedStmt *stmt;
 
+	planning_for_client = text == debug_query_string;
+	stmt = previous_planner ? previous_planner(query, text, options, parameters)
+							: standard_planner(query, text, options, parameters);
+	planning_for_client = outer;
 	if (gpusort_enabled)
 		rewrite_sorts(stmt);
 	return stmt;
@@ -31,7 +38,7 @@ gpusort_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *inpu
 	if (previous_upper_paths)
 		previous_upper_paths(root, stage, input, output, extra);
 	if (gpusort_enabled && stage == UPPERREL_ORDERED)
-		offer_ordered_paths(root, input, output);
+		offer_ordered_paths(root, input, output, planning_for_client);
 }
 
 void

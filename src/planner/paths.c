@@ -174,8 +174,21 @@ estimated_rows(const RelOptInfo *ordered)
 	return rows;
 }
 
+/*
+ * A function may read just one row of a query, as SELECT INTO does, without the
+ * planner's knowing.  So it keeps a plan that has its first row early.
+ */
+static bool
+best_path_streams(const RelOptInfo *ordered)
+{
+	const Path *best = linitial(ordered->pathlist);
+
+	return best->startup_cost < best->total_cost / 2;
+}
+
 void
-offer_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
+offer_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered,
+					bool for_client)
 {
 	double rows = estimated_rows(ordered);
 	double key_cost;
@@ -183,7 +196,8 @@ offer_ordered_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 	ListCell *cell;
 
 	if (rows < gpusort_min_rows || root->sort_pathkeys == NIL ||
-		root->parse->setOperations != NULL || !enable_sort || may_stop_early(root))
+		root->parse->setOperations != NULL || !enable_sort || may_stop_early(root) ||
+		(!for_client && best_path_streams(ordered)))
 		return;
 	key_cost = cost_of_keys(root->parse, root->processed_tlist);
 	if (key_cost < 0 || !gpusort_is_installed())

@@ -55,6 +55,6 @@ extern void tidy_statement(PlannedStmt *stmt);
 
 /* paths.c */
 extern void offer_ordered_paths(PlannerInfo *root, RelOptInfo *input,
-								RelOptInfo *ordered);
+								RelOptInfo *ordered, bool for_client);
 
 #endif
