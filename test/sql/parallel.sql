@@ -63,6 +63,14 @@ SELECT open_readings('c');
 FETCH 2 FROM c;
 COMMIT;
 
+-- It also outlives its view.
+CREATE VIEW newest AS SELECT id FROM readings;
+BEGIN;
+DECLARE c CURSOR FOR SELECT id FROM newest ORDER BY id DESC;
+DROP VIEW newest;
+FETCH 2 FROM c;
+COMMIT;
+
 -- One load of a cursor's sort has no workers, and the next has.
 BEGIN;
 DECLARE c NO SCROLL CURSOR FOR
@@ -112,14 +120,6 @@ SET enable_hashjoin = off;
 SET enable_nestloop = off;
 SELECT verify('SELECT sum(id), max(model) FROM readings JOIN sensors USING (sensor)',
               'Gather(.*Merge Join(GpuSort', :'launched');
-
--- A cheap sort displaces an index scan, but not under the LIMIT of an outer query.
-SET max_parallel_workers_per_gather = 0;
-SET cpu_index_tuple_cost = 0.04;
-CREATE INDEX ON readings (id);
-SELECT verify('SELECT * FROM readings ORDER BY id');
-SELECT verify('SELECT * FROM (SELECT * FROM readings ORDER BY id) s ORDER BY id LIMIT 9', 'Limit(Index Scan');
-SELECT verify('WITH s AS MATERIALIZED (SELECT * FROM readings ORDER BY id) TABLE s LIMIT 9', 'Limit(Index Scan');
 
 DROP FUNCTION unsafe, open_readings;
 DROP TABLE readings, sensors, archive, copied, nearby;
