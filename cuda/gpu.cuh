@@ -84,8 +84,8 @@ class DeviceArray
 struct GpuOrder : Order
 {
 	uint32_t page_bytes;
-	DeviceArray<const Page *> pages; /* by block number */
-	DeviceArray<uint32_t> indices;	 /* the rows, in order */
+	DeviceArray<const SortPage *> pages; /* by block number */
+	DeviceArray<uint32_t> indices;		 /* the rows, in order */
 
 	/* Made by the first gather of a kind. */
 	PageKind gathered;
@@ -161,6 +161,6 @@ cudaError_t sort_blocks(const Gpu &gpu, const SortJob &job, GpuOrder &order,
 
 /* gpu_gather.cu */
 cudaError_t gather_page(const Gpu &gpu, GpuOrder &order, PageKind kind, uint32_t first,
-						uint32_t max_rows, Page *page);
+						uint32_t max_rows, SortPage *page);
 
 #endif

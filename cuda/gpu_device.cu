@@ -51,14 +51,15 @@ on_gpu(Device *device, Work work)
 }
 
 Block
-make_block(DeviceArray<char> &memory, const Page &header)
+make_block(DeviceArray<char> &memory, const SortPage &header)
 {
-	return {(Page *) memory.release(), nullptr, header.bytes, 0, header.rows, false};
+	return {
+		(SortPage *) memory.release(), nullptr, header.bytes, 0, header.rows, false};
 }
 
 /* One copy does for a page that still has its header; sort() checks it again. */
 SortStatus
-load_entries(Device *device, const Page *header, const Page *page, Block *block)
+load_entries(Device *device, const SortPage *header, const SortPage *page, Block *block)
 {
 	return on_gpu(device,
 				  [&](Gpu &gpu)
@@ -67,8 +68,8 @@ load_entries(Device *device, const Page *header, const Page *page, Block *block)
 
 					  GPU_TRY(memory.allocate(gpu, header->bytes));
 					  GPU_TRY(copy(memory.get(), page, header->bytes));
-					  if (memcmp(header, page, sizeof(Page)) != 0)
-						  GPU_TRY(copy(memory.get(), header, sizeof(Page)));
+					  if (memcmp(header, page, sizeof(SortPage)) != 0)
+						  GPU_TRY(copy(memory.get(), header, sizeof(SortPage)));
 					  GPU_TRY(drain());
 					  *block = make_block(memory, *header);
 					  return cudaSuccess;
@@ -76,7 +77,7 @@ load_entries(Device *device, const Page *header, const Page *page, Block *block)
 }
 
 __global__ void
-make_entries(ValueFormat format, const void *values, uint32_t rows, Page *page)
+make_entries(ValueFormat format, const void *values, uint32_t rows, SortPage *page)
 {
 	uint32_t i = thread_number();
 
@@ -93,7 +94,7 @@ load_values(Device *device, const ValueFormat *format, const void *values,
 	return on_gpu(device,
 				  [&](Gpu &gpu)
 				  {
-					  Page header = values_page_header(rows);
+					  SortPage header = values_page_header(rows);
 					  size_t bytes = (size_t) rows * format->width;
 					  DeviceArray<char> memory;
 					  DeviceArray<char> numbers;
@@ -102,7 +103,7 @@ load_values(Device *device, const ValueFormat *format, const void *values,
 					  GPU_TRY(numbers.allocate(gpu, bytes));
 					  GPU_TRY(copy(numbers.get(), values, bytes));
 					  GPU_TRY(launch(make_entries, rows, *format, numbers.get(), rows,
-									 (Page *) memory.get()));
+									 (SortPage *) memory.get()));
 					  GPU_TRY(drain());
 					  *block = make_block(memory, header);
 					  return cudaSuccess;
@@ -145,7 +146,7 @@ sort(Device *device, const SortJob *job, Order **result)
 
 SortStatus
 gather(Device *device, Order *order, PageKind kind, uint32_t first, uint32_t max_rows,
-	   Page *page)
+	   SortPage *page)
 {
 	GpuOrder &sorted = *static_cast<GpuOrder *>(order);
 

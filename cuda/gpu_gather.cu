@@ -18,7 +18,7 @@ namespace
 /* An order, as kernels see it when they gather one kind of page. */
 struct Gathering
 {
-	const Page *const *pages;
+	const SortPage *const *pages;
 	const uint32_t *indices;
 	uint32_t rows;
 	PageKind kind;
@@ -70,17 +70,17 @@ __global__ void
 gather_rows(Gathering order, const uint64_t *starts, uint32_t first, uint32_t max_rows,
 			uint32_t page_bytes, uint32_t lanes, char *page)
 {
-	__shared__ Page header;
+	__shared__ SortPage header;
 	uint32_t lane = thread_number() % lanes;
 
 	if (threadIdx.x == 0)
 	{
-		uint32_t rows = rows_that_fit(starts, max_rows, page_bytes - sizeof(Page));
-		uint32_t bytes = (uint32_t) (sizeof(Page) + starts[rows] - starts[0]);
+		uint32_t rows = rows_that_fit(starts, max_rows, page_bytes - sizeof(SortPage));
+		uint32_t bytes = (uint32_t) (sizeof(SortPage) + starts[rows] - starts[0]);
 
 		header = {(uint32_t) order.kind, rows, bytes - rows * order.tail_bytes, bytes};
 		if (blockIdx.x == 0)
-			*(Page *) page = header;
+			*(SortPage *) page = header;
 	}
 	__syncthreads();
 
@@ -90,8 +90,8 @@ gather_rows(Gathering order, const uint64_t *starts, uint32_t first, uint32_t ma
 		const Entry *entry = order.entry(first + i);
 		const char *from =
 			order.kind == PAGE_ENTRIES ? (const char *) entry : entry_row(entry);
-		uint32_t offset =
-			(uint32_t) (sizeof(Page) + starts[i] - starts[0]) - i * order.tail_bytes;
+		uint32_t offset = (uint32_t) (sizeof(SortPage) + starts[i] - starts[0]) -
+						  i * order.tail_bytes;
 		uint32_t bytes = (uint32_t) (starts[i + 1] - starts[i]) - order.tail_bytes;
 
 		if ((offset | bytes) % 8 == 0)
@@ -137,7 +137,7 @@ prepare(const Gpu &gpu, GpuOrder &order, const Gathering &gathering)
 
 cudaError_t
 gather_page(const Gpu &gpu, GpuOrder &order, PageKind kind, uint32_t first,
-			uint32_t max_rows, Page *page)
+			uint32_t max_rows, SortPage *page)
 {
 	uint32_t tail_bytes = kind == PAGE_ENTRIES ? sizeof(uint32_t) : order.inexact;
 	Gathering gathering = {order.pages.get(), order.indices.get(), order.rows, kind,

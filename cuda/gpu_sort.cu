@@ -74,11 +74,11 @@ host_array(size_t count)
 
 /* Checks the entries, and makes their records. */
 __global__ void
-list_rows(const Page *const *pages, const Source *sources, Record *records,
+list_rows(const SortPage *const *pages, const Source *sources, Record *records,
 		  Findings *findings)
 {
 	uint32_t block = thread_number() / THREADS_PER_SOURCE;
-	const Page *page = pages[block];
+	const SortPage *page = pages[block];
 	Source source = sources[block];
 
 	/* The copy was made from memory that the sender could still change. */
@@ -116,7 +116,7 @@ warp_or(uint64_t bits)
 
 /* A bit varies within a group if it differs between two neighbours there. */
 __global__ void
-find_varying_bits(const Page *const *pages, const Record *records, uint32_t count,
+find_varying_bits(const SortPage *const *pages, const Record *records, uint32_t count,
 				  Findings *findings)
 {
 	uint32_t lane = threadIdx.x % WARP_THREADS;
@@ -157,7 +157,7 @@ find_varying_bits(const Page *const *pages, const Record *records, uint32_t coun
 }
 
 __global__ void
-make_words(const Page *const *pages, Record *records, uint32_t count,
+make_words(const SortPage *const *pages, Record *records, uint32_t count,
 		   const __grid_constant__ WordPlan plan, uint32_t *places)
 {
 	uint32_t i = thread_number();
@@ -190,7 +190,7 @@ check_runs(const Source *sources, const Record *records, uint32_t count,
 }
 
 __global__ void
-settle(const Page *const *pages, const Record *records, const uint32_t *places,
+settle(const SortPage *const *pages, const Record *records, const uint32_t *places,
 	   uint32_t count, bool complete, uint32_t next_word, uint32_t *indices)
 {
 	uint32_t i = thread_number();
@@ -289,7 +289,7 @@ class Sorter
 cudaError_t
 Sorter::prepare()
 {
-	auto pages = host_array<const Page *>(job.nblocks);
+	auto pages = host_array<const SortPage *>(job.nblocks);
 	auto list = host_array<Source>(job.nblocks);
 	uint32_t rows = 0;
 
@@ -313,7 +313,7 @@ Sorter::prepare()
 	records = Records(buffers[0].get(), buffers[1].get());
 
 	/* CUDA does not promise to have read pageable memory when a copy returns. */
-	GPU_TRY(copy(order.pages.get(), pages.get(), job.nblocks * sizeof(Page *)));
+	GPU_TRY(copy(order.pages.get(), pages.get(), job.nblocks * sizeof(SortPage *)));
 	GPU_TRY(copy_and_wait(sources.get(), list.get(), job.nblocks * sizeof(Source)));
 	GPU_TRY(cudaMemsetAsync(findings.get(), 0, sizeof(Findings), cudaStreamPerThread));
 	return launch(list_rows, (uint64_t) job.nblocks * THREADS_PER_SOURCE,
@@ -397,7 +397,7 @@ Sorter::keep_unsettled()
 cudaError_t
 Sorter::run(SortStatus *status)
 {
-	const Page *const *pages;
+	const SortPage *const *pages;
 
 	GPU_TRY(prepare());
 	pages = order.pages.get();

@@ -42,10 +42,10 @@ extern FallbackReason channel_connect(Channel *channel, Hello *hello,
 /* Maps the lane that came with the last reply.  False, with errno, on failure. */
 extern bool channel_map(Channel *channel, uint32 page_bytes);
 
-static inline struct Page *
+static inline SortPage *
 channel_slot(const Channel *channel, uint32 slot)
 {
-	return (struct Page *) (channel->slots + (size_t) slot * channel->page_bytes);
+	return (SortPage *) (channel->slots + (size_t) slot * channel->page_bytes);
 }
 
 /* Does not wait.  A failure shows when the reply is due. */

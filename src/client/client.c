@@ -274,7 +274,7 @@ await_pages(SortClient *client, uint32 at_most)
 		client_await(client, WAIT_LOAD, &reply);
 }
 
-struct Page *
+SortPage *
 client_page(SortClient *client)
 {
 	await_pages(client, LANE_SLOTS - 1);

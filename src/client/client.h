@@ -80,7 +80,7 @@ extern SortClient *client_attach(const SortTicket *ticket);
  * does not wait.  For starts_run, see feeder_add().
  */
 extern uint32 client_page_bytes(const SortClient *client);
-extern struct Page *client_page(SortClient *client);
+extern SortPage *client_page(SortClient *client);
 extern void client_submit(SortClient *client, bool starts_run);
 
 /* A worker's last call: waits until the service has all its pages, and closes. */
@@ -96,8 +96,8 @@ extern void client_finish(SortClient *client, uint64 rows, bool random_access,
  * past row "limit" unless asked for.  Without random_access, positions must not
  * go back before the page last returned.
  */
-extern const struct Page *client_read(SortClient *client, uint64 position, uint64 limit,
-									  uint64 *first);
+extern const SortPage *client_read(SortClient *client, uint64 position, uint64 limit,
+								   uint64 *first);
 
 /* The sort's set of temporary files, which is deleted with the leader's client. */
 extern FileSet *client_files(SortClient *client);

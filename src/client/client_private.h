@@ -10,7 +10,7 @@
 /* A page of the result that lies in a slot.  It has no rows if there is none. */
 typedef struct HeldPage
 {
-	const struct Page *page;
+	const SortPage *page;
 	uint64 first;
 	uint32 rows;
 	uint32 slot;

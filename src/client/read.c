@@ -61,7 +61,7 @@ let_go(Reader *reader, HeldPage *held)
 
 /* The slot may hold anything, such as a page of the sort that had it before. */
 static void
-check_page(const SortClient *client, const struct Page *page, const Reply *reply,
+check_page(const SortClient *client, const SortPage *page, const Reply *reply,
 		   uint64 first)
 {
 	uint32 rows = reply->read.rows;
@@ -69,7 +69,7 @@ check_page(const SortClient *client, const struct Page *page, const Reply *reply
 	if (reply->read.first != first || rows > client->reader.rows - first ||
 		page->kind != PAGE_ROWS || page->rows != rows ||
 		page->bytes != reply->read.bytes || page->bytes > client->channel.page_bytes ||
-		page->tail < sizeof(struct Page) || page->tail > page->bytes ||
+		page->tail < sizeof(SortPage) || page->tail > page->bytes ||
 		(page->bytes != page->tail && page->bytes - page->tail != rows))
 		elog(ERROR, "the gpusort service sent a page that was not asked for");
 }
@@ -153,7 +153,7 @@ move_back(SortClient *client, uint64 position, uint64 end)
 	} while (first <= position);
 }
 
-const struct Page *
+const SortPage *
 client_read(SortClient *client, uint64 position, uint64 limit, uint64 *first)
 {
 	Reader *reader = &client->reader;

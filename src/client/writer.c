@@ -31,7 +31,7 @@ writer_init(PageWriter *writer, SortClient *client)
 void
 writer_flush(PageWriter *writer)
 {
-	struct Page *page = writer->page;
+	SortPage *page = writer->page;
 
 	if (page == NULL)
 		return;
@@ -55,7 +55,7 @@ writer_next_page(PageWriter *writer)
 	writer_flush(writer);
 	writer->page = client_page(writer->client);
 	writer->next = (char *) (writer->page + 1);
-	writer->room = client_page_bytes(writer->client) - sizeof(struct Page);
+	writer->room = client_page_bytes(writer->client) - sizeof(SortPage);
 }
 
 /*

@@ -13,10 +13,10 @@
 typedef struct PageWriter
 {
 	SortClient *client;
-	struct Page *page; /* NULL between pages */
-	char *next;		   /* where the next entry goes */
-	size_t room;	   /* bytes left for entries and their offsets */
-	uint32 *offsets;   /* of the entries so far */
+	SortPage *page;	 /* NULL between pages */
+	char *next;		 /* where the next entry goes */
+	size_t room;	 /* bytes left for entries and their offsets */
+	uint32 *offsets; /* of the entries so far */
 	uint32 rows;
 	uint32 max_row_bytes;
 	uint64 rows_sent;

@@ -50,18 +50,13 @@ typedef enum PageKind
 	PAGE_ROWS,
 } PageKind;
 
-struct Page
+typedef struct SortPage
 {
 	uint32_t kind;
 	uint32_t rows;
 	uint32_t tail;	/* where the data ends and the tail begins */
 	uint32_t bytes; /* where the tail ends */
-};
-
-/* In a backend, the bare name is PostgreSQL's for a disk page. */
-#ifndef POSTGRES_H
-typedef struct Page Page;
-#endif
+} SortPage;
 
 /* The head and the key share the first word. */
 #define ENTRY_HEAD_BYTES 4U
@@ -143,17 +138,17 @@ value_key(uint64_t value, const ValueFormat *format)
 PAGE_INLINE uint32_t
 page_max_values(uint32_t page_bytes)
 {
-	return (page_bytes - (uint32_t) sizeof(struct Page)) / (VALUE_ENTRY_BYTES + 4);
+	return (page_bytes - (uint32_t) sizeof(SortPage)) / (VALUE_ENTRY_BYTES + 4);
 }
 
 PAGE_INLINE const uint32_t *
-page_offsets(const struct Page *page)
+page_offsets(const SortPage *page)
 {
 	return (const uint32_t *) ((const char *) page + page->tail);
 }
 
 PAGE_INLINE const Entry *
-page_entry(const struct Page *page, uint32_t index)
+page_entry(const SortPage *page, uint32_t index)
 {
 	return (const Entry *) ((const char *) page + page_offsets(page)[index]);
 }
@@ -163,7 +158,7 @@ page_entry(const struct Page *page, uint32_t index)
  * the row before it in the result.  NULL if no key of the page is inexact.
  */
 PAGE_INLINE const uint8_t *
-page_ties(const struct Page *page)
+page_ties(const SortPage *page)
 {
 	return page->bytes > page->tail ? (const uint8_t *) page + page->tail : NULL;
 }

@@ -49,9 +49,9 @@ format_is_valid(const ValueFormat *format)
 }
 
 SortStatus
-page_check(const Workshop *shop, const Page *page, CheckedPage *checked)
+page_check(const Workshop *shop, const SortPage *page, CheckedPage *checked)
 {
-	Page header = *(const volatile Page *) page;
+	SortPage header = *(const volatile SortPage *) page;
 	uint64_t rows = header.rows;
 	bool valid = rows > 0 && header.bytes <= shop->page_bytes;
 
@@ -63,18 +63,18 @@ page_check(const Workshop *shop, const Page *page, CheckedPage *checked)
 		checked->header = values_page_header(header.rows);
 		valid = valid && format_is_valid(&checked->format) &&
 				rows <= page_max_values(shop->page_bytes) &&
-				header.tail ==
-					sizeof(Page) + sizeof(ValueFormat) + rows * checked->format.width;
+				header.tail == sizeof(SortPage) + sizeof(ValueFormat) +
+								   rows * checked->format.width;
 	}
 	else
 		valid = valid && header.kind == PAGE_ENTRIES && header.tail % 8 == 0 &&
-				header.tail >= sizeof(Page) + rows * sizeof(Entry) &&
+				header.tail >= sizeof(SortPage) + rows * sizeof(Entry) &&
 				header.bytes == header.tail + rows * sizeof(uint32_t);
 	return valid ? SORT_OK : SORT_BAD_INPUT;
 }
 
 uint64_t
-block_cost(const Workshop *shop, const Page *header)
+block_cost(const Workshop *shop, const SortPage *header)
 {
 	uint64_t cost = header->bytes + shop->device->block_overhead +
 					LIST_BYTES_PER_BLOCK +
@@ -90,12 +90,12 @@ prepare_for_repair(const Workshop *shop, const CheckedPage *checked, Block *bloc
 {
 	if (block->host == NULL)
 	{
-		Page *copy = host_alloc(block->bytes);
+		SortPage *copy = host_alloc(block->bytes);
 
 		if (copy == NULL)
 			return SORT_NO_MEMORY;
 		*copy = checked->header;
-		memcpy(copy + 1, checked->page + 1, block->bytes - sizeof(Page));
+		memcpy(copy + 1, checked->page + 1, block->bytes - sizeof(SortPage));
 		block->host = copy;
 	}
 	return repair_page_is_valid(&shop->locales, block->host) ? SORT_OK : SORT_BAD_INPUT;
@@ -176,7 +176,7 @@ repair_order(Workshop *shop, const BlockList *list, int threads, Order *order)
 	Device *device = shop->device;
 	size_t bytes = (size_t) list->rows * REPAIR_BYTES_PER_ROW;
 	uint32_t *indices = host_alloc(bytes);
-	const Page **pages = malloc(list->count * sizeof(Page *));
+	const SortPage **pages = malloc(list->count * sizeof(SortPage *));
 	SortStatus status = SORT_NO_MEMORY;
 
 	if (indices != NULL && pages != NULL)

@@ -21,8 +21,8 @@ typedef struct Workshop
 /* A page whose header has been copied and checked. */
 typedef struct CheckedPage
 {
-	const Page *page;
-	Page header; /* of the page of entries that it is, or that it becomes */
+	const SortPage *page;
+	SortPage header; /* of the page of entries that it is, or that it becomes */
 	bool is_values;
 	ValueFormat format;
 } CheckedPage;
@@ -48,11 +48,11 @@ extern bool page_buffer_alloc(const Workshop *shop, uint32_t pages, uint64_t tra
 							  PageBuffer *buffer);
 extern void page_buffer_free(const Workshop *shop, PageBuffer *buffer);
 
-extern SortStatus page_check(const Workshop *shop, const Page *page,
+extern SortStatus page_check(const Workshop *shop, const SortPage *page,
 							 CheckedPage *checked);
 
 /* The memory that it takes to hold and to sort a page of entries. */
-extern uint64_t block_cost(const Workshop *shop, const Page *header);
+extern uint64_t block_cost(const Workshop *shop, const SortPage *header);
 extern SortStatus block_load(Workshop *shop, const CheckedPage *checked, Block *block);
 extern void block_free(const Workshop *shop, Block *block);
 

@@ -11,14 +11,14 @@
 #include "engine/host_memory.h"
 
 static size_t
-allocation_bytes(const Page *header)
+allocation_bytes(const SortPage *header)
 {
 	return PAGE_ALIGN(header->bytes) + sizeof(KeySummary);
 }
 
 /* Fills in the page's summary, unless it meets a malformed entry. */
 static bool
-summarize(Page *page)
+summarize(SortPage *page)
 {
 	KeySummary *summary = page_summary(page);
 	uint32_t heads = 0;
@@ -50,7 +50,7 @@ summarize(Page *page)
 
 /* Makes a block of a page that lacks only its header. */
 static SortStatus
-finish_block(Page *page, const Page *header, Block *block)
+finish_block(SortPage *page, const SortPage *header, Block *block)
 {
 	*page = *header;
 	if (!summarize(page))
@@ -64,9 +64,10 @@ finish_block(Page *page, const Page *header, Block *block)
 }
 
 SortStatus
-cpu_load_entries(Device *device, const Page *header, const Page *page, Block *block)
+cpu_load_entries(Device *device, const SortPage *header, const SortPage *page,
+				 Block *block)
 {
-	Page *copy = host_alloc(allocation_bytes(header));
+	SortPage *copy = host_alloc(allocation_bytes(header));
 
 	if (copy == NULL)
 		return SORT_NO_MEMORY;
@@ -78,8 +79,8 @@ SortStatus
 cpu_load_values(Device *device, const ValueFormat *format, const void *values,
 				uint32_t rows, Block *block)
 {
-	Page header = values_page_header(rows);
-	Page *page = host_alloc(allocation_bytes(&header));
+	SortPage header = values_page_header(rows);
+	SortPage *page = host_alloc(allocation_bytes(&header));
 
 	/* A copy, which the compiler knows that the stores below cannot change. */
 	ValueFormat fixed = *format;

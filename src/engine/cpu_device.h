@@ -17,7 +17,7 @@ typedef struct KeySummary
 } KeySummary;
 
 static inline KeySummary *
-page_summary(Page *page)
+page_summary(SortPage *page)
 {
 	return (KeySummary *) ((char *) page + PAGE_ALIGN(page->bytes));
 }
@@ -29,7 +29,7 @@ typedef struct CpuOrder
 	uint32_t entry_bytes; /* on average */
 	uint32_t key_bytes;	  /* likewise, with the head */
 	uint32_t *indices;
-	const Page *pages[];
+	const SortPage *pages[];
 } CpuOrder;
 
 #define CACHE_LINE_BYTES 64U
@@ -45,8 +45,8 @@ prefetch_bytes(const void *start, uint32_t bytes)
 }
 
 /* cpu_block.c */
-extern SortStatus cpu_load_entries(Device *device, const Page *header, const Page *page,
-								   Block *block);
+extern SortStatus cpu_load_entries(Device *device, const SortPage *header,
+								   const SortPage *page, Block *block);
 extern SortStatus cpu_load_values(Device *device, const ValueFormat *format,
 								  const void *values, uint32_t rows, Block *block);
 extern void cpu_free_block(Device *device, Block *block);
@@ -63,6 +63,6 @@ extern void cpu_refine(const Runs *sorted, const CpuOrder *order, uint32_t from)
 
 /* cpu_gather.c */
 extern SortStatus cpu_gather(Device *device, Order *order, PageKind kind,
-							 uint32_t first, uint32_t max_rows, Page *page);
+							 uint32_t first, uint32_t max_rows, SortPage *page);
 
 #endif

@@ -73,7 +73,7 @@ gather(const CpuOrder *restrict order, PageKind kind, uint32_t item_bytes,
 	uint32_t reach =
 		order->entry_bytes < PREFETCH_BYTES ? order->entry_bytes : PREFETCH_BYTES;
 	uint32_t ahead = PREFETCH_LINES / (reach / CACHE_LINE_BYTES + 2);
-	uint32_t used = sizeof(Page);
+	uint32_t used = sizeof(SortPage);
 	uint32_t tail = order->page_bytes;
 	uint32_t row;
 
@@ -101,13 +101,14 @@ gather(const CpuOrder *restrict order, PageKind kind, uint32_t item_bytes,
 	}
 	if (item_bytes > 0)
 		place_tail(page + used, page + order->page_bytes, row - first, item_bytes);
-	*(Page *) page = (Page){kind, row - first, used, used + (row - first) * item_bytes};
+	*(SortPage *) page =
+		(SortPage){kind, row - first, used, used + (row - first) * item_bytes};
 	return row > first ? SORT_OK : SORT_BAD_INPUT;
 }
 
 SortStatus
 cpu_gather(Device *device, Order *order, PageKind kind, uint32_t first,
-		   uint32_t max_rows, Page *page)
+		   uint32_t max_rows, SortPage *page)
 {
 	const CpuOrder *cpu = (const CpuOrder *) order;
 	uint32_t end = max_rows < order->rows - first ? first + max_rows : order->rows;

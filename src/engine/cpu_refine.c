@@ -31,7 +31,7 @@
 typedef struct Range
 {
 	Runs runs;
-	const Page *const *pages;
+	const SortPage *const *pages;
 	uint32_t key_bytes; /* to prefetch */
 	uint32_t from;
 } Range;

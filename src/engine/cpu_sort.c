@@ -43,7 +43,7 @@ survey_blocks(Sorter *sorter)
 	key_scan_begin(&models, page_entry(job->blocks[0].page, 0), 0);
 	for (uint32_t i = 0; i < job->nblocks; i++)
 	{
-		Page *page = job->blocks[i].page;
+		SortPage *page = job->blocks[i].page;
 		const KeySummary *summary = page_summary(page);
 		const Entry *model = page_entry(page, 0);
 
@@ -54,7 +54,7 @@ survey_blocks(Sorter *sorter)
 
 		order->base.inexact |= summary->inexact;
 		order->pages[i] = page;
-		page_bytes += page->tail - sizeof(Page);
+		page_bytes += page->tail - sizeof(SortPage);
 		key_words += summary->key_words;
 		page_rows += page->rows;
 		sorter->block_starts[i] = rows;
@@ -91,7 +91,7 @@ make_block_records(const Sorter *sorter, uint32_t block, uint32_t first, uint32_
 				   Record *restrict records)
 {
 	const char *page = (const char *) sorter->order->pages[block];
-	const uint32_t *offsets = page_offsets((const Page *) page) + first;
+	const uint32_t *offsets = page_offsets((const SortPage *) page) + first;
 	const WordPlan *plan = &sorter->maker.plan;
 	uint32_t key_bytes = plan->fields ? plan->field[plan->fields - 1].word * 8U + 8 : 8;
 
@@ -193,7 +193,7 @@ cpu_sort(Device *device, const SortJob *job, Order **result)
 {
 	size_t array_bytes = whole_units(job->rows * sizeof(Record));
 	size_t kept_bytes = 0;
-	CpuOrder *order = calloc(1, sizeof(CpuOrder) + job->nblocks * sizeof(Page *));
+	CpuOrder *order = calloc(1, sizeof(CpuOrder) + job->nblocks * sizeof(SortPage *));
 	uint32_t *starts = malloc(2 * sizeof(uint32_t) * job->nblocks);
 	char *arrays = host_alloc(2 * array_bytes);
 	SortStatus status = SORT_NO_MEMORY;

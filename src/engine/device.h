@@ -35,8 +35,8 @@ extern "C"
 	/* A page of entries in a device's memory. */
 	typedef struct Block
 	{
-		Page *page;		  /* an address on the device */
-		const Page *host; /* the same page in host memory, or NULL */
+		SortPage *page;		  /* an address on the device */
+		const SortPage *host; /* the same page in host memory, or NULL */
 		uint32_t bytes;
 		uint32_t first_row; /* which of the page's rows are to be sorted */
 		uint32_t rows;
@@ -90,8 +90,8 @@ extern "C"
 		 * those in the page, which its sender could still change.  Entries are
 		 * checked here or by sort(), which returns SORT_BAD_INPUT.
 		 */
-		SortStatus (*load_entries)(Device *device, const Page *header, const Page *page,
-								   Block *block);
+		SortStatus (*load_entries)(Device *device, const SortPage *header,
+								   const SortPage *page, Block *block);
 		SortStatus (*load_values)(Device *device, const ValueFormat *format,
 								  const void *values, uint32_t rows, Block *block);
 		void (*free_block)(Device *device, Block *block);
@@ -108,7 +108,7 @@ extern "C"
 		 * if the order is inexact; that of the order's first row is zero.
 		 */
 		SortStatus (*gather)(Device *device, Order *order, PageKind kind,
-							 uint32_t first, uint32_t max_rows, Page *page);
+							 uint32_t first, uint32_t max_rows, SortPage *page);
 
 		/* Copy the order's row indices out and in, before any gather(). */
 		SortStatus (*get_indices)(Device *device, Order *order, uint32_t *indices);

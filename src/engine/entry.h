@@ -39,7 +39,7 @@ index_make(uint32_t block, uint32_t offset)
 }
 
 PAGE_INLINE const Entry *
-index_entry(const struct Page *const *pages, uint32_t index)
+index_entry(const SortPage *const *pages, uint32_t index)
 {
 	return (const Entry *) pages[index >> INDEX_OFFSET_BITS] +
 		   (index & ((1U << INDEX_OFFSET_BITS) - 1));
@@ -202,14 +202,14 @@ word_plan_apply(const WordPlan *plan, const Entry *entry)
  * this has accepted it.
  */
 PAGE_INLINE bool
-page_entry_is_valid(const struct Page *page, uint32_t index)
+page_entry_is_valid(const SortPage *page, uint32_t index)
 {
 	uint32_t start = page_offsets(page)[index];
 	uint32_t end = index + 1 < page->rows ? page_offsets(page)[index + 1] : page->tail;
 	const Entry *entry;
 	uint32_t plain;
 
-	if (start < sizeof(struct Page) || start >= end || end > page->tail ||
+	if (start < sizeof(SortPage) || start >= end || end > page->tail ||
 		(start | end) % 8)
 		return false;
 	entry = (const Entry *) ((const char *) page + start);
@@ -220,11 +220,11 @@ page_entry_is_valid(const struct Page *page, uint32_t index)
 }
 
 /* The header of the page of entries that is made from "rows" values. */
-PAGE_INLINE struct Page
+PAGE_INLINE SortPage
 values_page_header(uint32_t rows)
 {
-	uint32_t tail = (uint32_t) sizeof(struct Page) + rows * VALUE_ENTRY_BYTES;
-	struct Page header = {PAGE_ENTRIES, rows, tail, tail + rows * 4};
+	uint32_t tail = (uint32_t) sizeof(SortPage) + rows * VALUE_ENTRY_BYTES;
+	SortPage header = {PAGE_ENTRIES, rows, tail, tail + rows * 4};
 
 	return header;
 }
@@ -232,9 +232,9 @@ values_page_header(uint32_t rows)
 /* Writes entry "index" of that page, whose header need not be there yet. */
 PAGE_INLINE void
 value_make_entry(const ValueFormat *format, const void *values, uint32_t rows,
-				 uint32_t index, struct Page *page)
+				 uint32_t index, SortPage *page)
 {
-	uint32_t offset = (uint32_t) sizeof(struct Page) + index * VALUE_ENTRY_BYTES;
+	uint32_t offset = (uint32_t) sizeof(SortPage) + index * VALUE_ENTRY_BYTES;
 	uint64_t *words = (uint64_t *) ((char *) page + offset);
 	uint64_t value = format->width == 8	  ? ((const uint64_t *) values)[index]
 					 : format->width == 4 ? ((const uint32_t *) values)[index]

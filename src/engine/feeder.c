@@ -56,7 +56,7 @@ feeder_destroy(Feeder *feeder)
 
 /* Accounts for one more block, unless the feeder must spill first. */
 static bool
-make_room(Feeder *feeder, const Page *header)
+make_room(Feeder *feeder, const SortPage *header)
 {
 	Sort *sort = feeder->sort;
 	uint64_t cost = block_cost(&sort->shop, header);
@@ -148,7 +148,7 @@ feeder_spill(Feeder *feeder, int threads)
 }
 
 SortStatus
-feeder_add(Feeder *feeder, const Page *page, bool starts_run)
+feeder_add(Feeder *feeder, const SortPage *page, bool starts_run)
 {
 	Sort *sort = feeder->sort;
 	CheckedPage checked;

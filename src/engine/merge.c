@@ -27,7 +27,7 @@
 /* A page of a run, on the host and on the device. */
 typedef struct RunBlock
 {
-	Page *page;
+	SortPage *page;
 	Block block; /* its rows are those not yet merged */
 	uint64_t cost;
 } RunBlock;
@@ -296,7 +296,7 @@ merge_open(Workshop *shop, const Run *runs, uint32_t ways, const MergePlan *plan
 		Way *way = &merge->ways[i % ways];
 
 		(i < ways ? &way->current : &way->next)->page =
-			(Page *) (merge->buffer.memory + i * shop->page_bytes);
+			(SortPage *) (merge->buffer.memory + i * shop->page_bytes);
 	}
 	for (uint32_t i = 0; status == SORT_OK && i < ways; i++)
 		status = way_advance(merge, &merge->ways[i]);
@@ -326,7 +326,7 @@ static SortStatus
 first_row_ties(Merge *merge, bool *ties)
 {
 	Device *device = merge->shop->device;
-	Page *page = host_alloc(merge->shop->page_bytes);
+	SortPage *page = host_alloc(merge->shop->page_bytes);
 	SortStatus status;
 
 	if (page == NULL)
@@ -339,7 +339,7 @@ first_row_ties(Merge *merge, bool *ties)
 }
 
 SortStatus
-merge_read(Merge *merge, uint64_t first, uint64_t max_rows, Page *page)
+merge_read(Merge *merge, uint64_t first, uint64_t max_rows, SortPage *page)
 {
 	Device *device = merge->shop->device;
 	SortStatus status = SORT_OK;
@@ -372,7 +372,7 @@ merge_read(Merge *merge, uint64_t first, uint64_t max_rows, Page *page)
 								max_rows < left ? (uint32_t) max_rows : left, page);
 	if (status == SORT_OK && ties)
 	{
-		uint32_t tail = ((volatile Page *) page)->tail;
+		uint32_t tail = ((volatile SortPage *) page)->tail;
 
 		if (tail < merge->shop->page_bytes)
 			((uint8_t *) page)[tail] = 1;

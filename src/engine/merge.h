@@ -31,7 +31,7 @@ extern SortStatus merge_write(Merge *merge, RunWriter *writer);
 
 /* As sort_read(), forward only. */
 extern SortStatus merge_read(Merge *merge, uint64_t first, uint64_t max_rows,
-							 Page *page);
+							 SortPage *page);
 extern void merge_close(Merge *merge);
 
 #endif

@@ -82,7 +82,7 @@ texts_are_valid(const Locales *locales, const Entry *entry)
 }
 
 bool
-repair_page_is_valid(const Locales *locales, const Page *page)
+repair_page_is_valid(const Locales *locales, const SortPage *page)
 {
 	for (uint32_t i = 0; i < page->rows; i++)
 	{

@@ -21,8 +21,8 @@ typedef struct Locales
 typedef struct Repair
 {
 	const Locales *locales;
-	const Page *const *pages; /* in host memory, by block number */
-	uint32_t *indices;		  /* in key order; as many again follow as scratch */
+	const SortPage *const *pages; /* in host memory, by block number */
+	uint32_t *indices;			  /* in key order; as many again follow as scratch */
 	uint32_t rows;
 	Control *control;
 	bool changed; /* set if any index moved */
@@ -32,7 +32,7 @@ extern bool locales_open(Locales *locales, int count, const char *const *names);
 extern void locales_close(Locales *locales);
 
 /* Checks every entry and text of a page whose header has been checked. */
-extern bool repair_page_is_valid(const Locales *locales, const Page *page);
+extern bool repair_page_is_valid(const Locales *locales, const SortPage *page);
 
 /* The true order, which for entries without texts is that of their keys. */
 extern int entry_compare(const Locales *locales, const Entry *a, const Entry *b);

@@ -19,13 +19,13 @@ saved_key_set(SavedKey *saved, const Entry *entry)
 static uint64_t
 max_pages(const Workshop *shop, uint64_t bytes, uint64_t pages)
 {
-	return 2 * (bytes / (shop->page_bytes - sizeof(Page)) + 1) + pages;
+	return 2 * (bytes / (shop->page_bytes - sizeof(SortPage)) + 1) + pages;
 }
 
 uint64_t
 run_space_needed(const Workshop *shop, uint64_t bytes, uint64_t pages)
 {
-	return bytes + max_pages(shop, bytes, pages) * sizeof(Page);
+	return bytes + max_pages(shop, bytes, pages) * sizeof(SortPage);
 }
 
 SortStatus
@@ -45,7 +45,7 @@ run_writer_open(RunWriter *writer, Workshop *shop, Extent extent, uint64_t pages
 }
 
 static SortStatus
-write_page(RunWriter *writer, const Page *page)
+write_page(RunWriter *writer, const SortPage *page)
 {
 	Run *run = writer->run;
 	uint64_t cost = block_cost(writer->shop, page);
@@ -70,7 +70,7 @@ SortStatus
 run_writer_add(RunWriter *writer, Order *order)
 {
 	Device *device = writer->shop->device;
-	Page *page = (Page *) writer->buffer.memory;
+	SortPage *page = (SortPage *) writer->buffer.memory;
 
 	writer->run->inexact |= order->inexact;
 	for (uint32_t done = 0; done < order->rows; done += page->rows)
@@ -99,7 +99,7 @@ run_writer_close(RunWriter *writer, bool keep)
 }
 
 SortStatus
-run_read_page(const Workshop *shop, const Run *run, uint64_t *offset, Page *buffer,
+run_read_page(const Workshop *shop, const Run *run, uint64_t *offset, SortPage *buffer,
 			  CheckedPage *checked)
 {
 	uint64_t left = run->bytes - *offset;
@@ -134,13 +134,13 @@ find_page(const Run *run, uint64_t row)
 }
 
 SortStatus
-run_read_rows(const Workshop *shop, const Run *run, Page *buffer, uint64_t first,
-			  uint64_t max_rows, Page *page)
+run_read_rows(const Workshop *shop, const Run *run, SortPage *buffer, uint64_t first,
+			  uint64_t max_rows, SortPage *page)
 {
 	const RunPage *place = find_page(run, first);
 	uint64_t offset = place->offset;
 	uint32_t start = (uint32_t) (first - place->first_row);
-	Page header = {PAGE_ROWS, 0, sizeof(Page), 0};
+	SortPage header = {PAGE_ROWS, 0, sizeof(SortPage), 0};
 	CheckedPage checked;
 	SortStatus status = run_read_page(shop, run, &offset, buffer, &checked);
 

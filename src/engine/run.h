@@ -57,11 +57,11 @@ extern Run *run_writer_close(RunWriter *writer, bool keep);
 
 /* Reads and checks the page at *offset, and moves *offset past it. */
 extern SortStatus run_read_page(const Workshop *shop, const Run *run, uint64_t *offset,
-								Page *buffer, CheckedPage *checked);
+								SortPage *buffer, CheckedPage *checked);
 
 /* As sort_read(), from an indexed run. */
-extern SortStatus run_read_rows(const Workshop *shop, const Run *run, Page *buffer,
-								uint64_t first, uint64_t max_rows, Page *page);
+extern SortStatus run_read_rows(const Workshop *shop, const Run *run, SortPage *buffer,
+								uint64_t first, uint64_t max_rows, SortPage *page);
 
 /* Frees a run and those after it. */
 extern void runs_free(Run *run);

@@ -191,7 +191,7 @@ sort_finish(Sort *sort, bool random_access)
 }
 
 SortStatus
-sort_read(Sort *sort, uint64_t first, uint64_t max_rows, Page *page)
+sort_read(Sort *sort, uint64_t first, uint64_t max_rows, SortPage *page)
 {
 	Device *device = sort->shop.device;
 

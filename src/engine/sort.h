@@ -85,7 +85,7 @@ extern Feeder *sort_join(Sort *sort);
  * that is not trusted.  In a presorted sort, starts_run marks where a run begins.
  * Rows that tie keep their order if they all came through one feeder.
  */
-extern SortStatus feeder_add(Feeder *feeder, const Page *page, bool starts_run);
+extern SortStatus feeder_add(Feeder *feeder, const SortPage *page, bool starts_run);
 
 /*
  * After SORT_NEEDS_SPACE: the size that the feeder's file must have.  The first
@@ -101,7 +101,8 @@ extern SortStatus feeder_grant_space(Feeder *feeder, int fd, uint64_t size);
 extern SortStatus sort_finish(Sort *sort, bool random_access);
 
 /* Fills a page with 1 to max_rows rows, from row "first" of the result on. */
-extern SortStatus sort_read(Sort *sort, uint64_t first, uint64_t max_rows, Page *page);
+extern SortStatus sort_read(Sort *sort, uint64_t first, uint64_t max_rows,
+							SortPage *page);
 
 /* Makes running and later calls return SORT_CANCELLED soon. */
 extern void sort_cancel(Sort *sort);

@@ -51,7 +51,7 @@ struct Sort
 	/* The result is the leader's blocks in an order, a merge, or one indexed run. */
 	Order *order;
 	Merge *merge;
-	Page *run_buffer;
+	SortPage *run_buffer;
 };
 
 /* feeder.c.  The lock must be held for feeder_create(). */

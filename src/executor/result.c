@@ -69,10 +69,10 @@ row_in_page(SortResult *result, uint32 index)
 	RowOffsets *rows;
 
 	if (index == 0)
-		return page + sizeof(struct Page);
+		return page + sizeof(SortPage);
 	rows = offsets_of_page(result);
 	if (rows->known == 0)
-		rows->offsets[rows->known++] = sizeof(struct Page);
+		rows->offsets[rows->known++] = sizeof(SortPage);
 	for (; rows->known <= index; rows->known++)
 	{
 		uint32 before = rows->offsets[rows->known - 1];
@@ -173,7 +173,7 @@ load_group(SortResult *result, int64 row)
  * last may tie with the next page's first, and is treated as if it did.
  */
 static uint32
-settled_rows(const struct Page *page, uint32 index)
+settled_rows(const SortPage *page, uint32 index)
 {
 	const uint8 *ties = page_ties(page);
 	uint32 end = Min(page->rows, index + MAX_STREAK_AMONG_TIES);

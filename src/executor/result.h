@@ -39,7 +39,7 @@ typedef struct SortResult
 	bool random_access;
 	SortSummary summary;
 
-	const struct Page *page;
+	const SortPage *page;
 	uint64 page_first;
 
 	/* A merge join goes back and forth between the mark and another page or group. */

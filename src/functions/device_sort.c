@@ -138,13 +138,13 @@ send_numbers(DeviceSort *sort, uint32 from, uint32 to)
 
 	for (uint32 first = from; first < to; first += most)
 	{
-		struct Page *page = client_page(sort->client);
+		SortPage *page = client_page(sort->client);
 		ValueFormat *format = (ValueFormat *) (page + 1);
 		uint32 rows = Min(most, to - first);
-		uint32 bytes = sizeof(struct Page) + sizeof(ValueFormat) + rows * width;
+		uint32 bytes = sizeof(SortPage) + sizeof(ValueFormat) + rows * width;
 
 		CHECK_FOR_INTERRUPTS();
-		*page = (struct Page){
+		*page = (SortPage){
 			.kind = PAGE_VALUES, .rows = rows, .tail = bytes, .bytes = bytes};
 		*format = sort->format;
 		format->first_ordinal = first;
@@ -224,17 +224,17 @@ send_and_sort(DeviceSort *sort)
 }
 
 /* Copies the page that begins at row "first" to its place among "rows". */
-static const struct Page *
+static const SortPage *
 receive_page(DeviceSort *sort, uint32 first, Size row_bytes, void *rows)
 {
 	uint32 total = sort->job.items->values;
 	uint64 start;
-	const struct Page *page;
+	const SortPage *page;
 
 	CHECK_FOR_INTERRUPTS();
 	page = client_read(sort->client, first, total, &start);
 	if (start != first || page->rows > total - first ||
-		page->tail != sizeof(struct Page) + page->rows * row_bytes)
+		page->tail != sizeof(SortPage) + page->rows * row_bytes)
 		elog(ERROR, "gpusort service returned a malformed page at row %u", first);
 	memcpy((char *) rows + first * row_bytes, page + 1, page->rows * row_bytes);
 	return page;
@@ -266,7 +266,7 @@ receive_positions(DeviceSort *sort, uint32 *positions)
 
 	for (uint32 done = 0; done < total;)
 	{
-		const struct Page *page = receive_page(sort, done, sizeof(uint32), positions);
+		const SortPage *page = receive_page(sort, done, sizeof(uint32), positions);
 		const uint8 *ties = page_ties(page);
 
 		for (uint32 i = 0; ties != NULL && i < page->rows; i++)

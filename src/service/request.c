@@ -108,12 +108,12 @@ join(Connection *connection, Reply *reply)
 	return connection->lane->fd;
 }
 
-static Page *
+static SortPage *
 slot_page(const Connection *connection, uint32_t slot)
 {
 	size_t page_bytes = sort_page_bytes(connection->job->sort);
 
-	return (Page *) (connection->lane->memory + slot * page_bytes);
+	return (SortPage *) (connection->lane->memory + slot * page_bytes);
 }
 
 static bool
@@ -175,7 +175,7 @@ finish(Connection *connection, const Request *request, Reply *reply)
 static void
 read_page(Connection *connection, const Request *request, Reply *reply)
 {
-	Page *page = slot_page(connection, request->slot);
+	SortPage *page = slot_page(connection, request->slot);
 	uint64_t first =
 		request->first == READ_ONWARD ? connection->next_row : request->first;
 	uint64_t end = request->end < connection->rows ? request->end : connection->rows;

@@ -297,7 +297,7 @@ malformed_texts(void)
 		{{24, 1}, {3, .locale = 1}, "abc"},
 		{{8, 1}},
 	};
-	Page *page = allocate(PAGE_MAX_BYTES);
+	SortPage *page = allocate(PAGE_MAX_BYTES);
 
 	for (size_t i = 0; i < lengthof(cases); i++)
 	{

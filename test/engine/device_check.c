@@ -45,20 +45,20 @@ void
 load_rows(Loaded *loaded, const Table *table, uint32_t first, uint32_t rows,
 		  Setup setup)
 {
-	Page *page = allocate(setup.page_bytes ? setup.page_bytes : PAGE_MAX_BYTES);
+	SortPage *page = allocate(setup.page_bytes ? setup.page_bytes : PAGE_MAX_BYTES);
 
 	for (uint32_t done = 0; done < rows;)
 	{
 		Block *block = loaded_next(loaded, setup);
 		uint32_t most = setup.block_rows ? random_between(1, setup.block_rows) : rows;
-		Page header;
+		SortPage header;
 
 		table_fill_page(table, first + done, most < rows - done ? most : rows - done,
 						page, loaded->job.page_bytes);
 		header = *page;
 
 		/* The device must go by the header that it is given, and keep nothing. */
-		memset(page, 0xFF, sizeof(Page));
+		memset(page, 0xFF, sizeof(SortPage));
 		CHECK_OK(tested_device->ops->load_entries(tested_device, &header, page, block));
 		memset(page, 0xFF, header.bytes);
 
@@ -75,7 +75,7 @@ load_rows(Loaded *loaded, const Table *table, uint32_t first, uint32_t rows,
 
 uint32_t
 check_gather(Order *order, const Table *sorted, PageKind kind, uint32_t first,
-			 uint32_t max_rows, Page *page, uint32_t page_bytes)
+			 uint32_t max_rows, SortPage *page, uint32_t page_bytes)
 {
 	CHECK_OK(
 		tested_device->ops->gather(tested_device, order, kind, first, max_rows, page));
@@ -98,7 +98,7 @@ check_gather(Order *order, const Table *sorted, PageKind kind, uint32_t first,
 void
 check_order(Order *order, const Table *sorted, uint32_t page_bytes)
 {
-	Page *page = guarded_page(page_bytes);
+	SortPage *page = guarded_page(page_bytes);
 
 	CHECK_EQUAL(order->rows, sorted->rows);
 	for (uint32_t row = 0; row < sorted->rows;)

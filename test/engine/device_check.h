@@ -35,7 +35,7 @@ extern void loaded_free(Loaded *loaded);
 
 /* Gathers one page and checks it.  Returns its number of rows. */
 extern uint32_t check_gather(Order *order, const Table *sorted, PageKind kind,
-							 uint32_t first, uint32_t max_rows, Page *page,
+							 uint32_t first, uint32_t max_rows, SortPage *page,
 							 uint32_t page_bytes);
 
 /* Gathers all of an order as both kinds of page, and frees it. */

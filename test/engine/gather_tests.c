@@ -125,7 +125,7 @@ gathers_of_any_range(void)
 	for (int round = 0; round < (quick ? 2 : 12); round++)
 	{
 		Table table = table_generate(random_shape(quick ? 600 : 9000));
-		Page *page = guarded_page(PAGE_MIN_BYTES);
+		SortPage *page = guarded_page(PAGE_MIN_BYTES);
 		Loaded loaded = {0};
 		Order *order = make_order(&loaded, &table, (Setup){PAGE_MIN_BYTES});
 
@@ -151,7 +151,7 @@ indices_out_and_in(void)
 {
 	Table table = table_generate((Shape){KEYS_FEW, quick ? 700 : 50000,
 										 .max_row_bytes = 30, .inexact_percent = 100});
-	const Page *pages[INDEX_MAX_BLOCKS >> 6];
+	const SortPage *pages[INDEX_MAX_BLOCKS >> 6];
 	uint32_t *indices = allocate(table.rows * sizeof(uint32_t));
 	Loaded loaded = {0};
 	uint32_t count = 0;
@@ -160,7 +160,7 @@ indices_out_and_in(void)
 	/* Host copies of the pages that make_order() will load. */
 	for (uint32_t row = 0; row < table.rows; row += pages[count++]->rows)
 	{
-		Page *page = allocate(PAGE_MIN_BYTES);
+		SortPage *page = allocate(PAGE_MIN_BYTES);
 
 		table_fill_page(&table, row, table.rows, page, PAGE_MIN_BYTES);
 		pages[count] = page;
@@ -199,15 +199,15 @@ pinned_memory(void)
 		table_generate((Shape){KEYS_RANDOM, quick ? 900 : 20000, .max_row_bytes = 50});
 	size_t bytes = 4 * (size_t) PAGE_MIN_BYTES;
 	char *pinned = aligned_alloc(PAGE_MIN_BYTES, bytes);
-	Page *guarded = guarded_page(PAGE_MIN_BYTES);
-	Page *page = (Page *) (pinned + PAGE_MIN_BYTES);
+	SortPage *guarded = guarded_page(PAGE_MIN_BYTES);
+	SortPage *page = (SortPage *) (pinned + PAGE_MIN_BYTES);
 	Loaded loaded = {0};
 	Order *order;
 
 	CHECK(pinned != NULL && ops->pin(tested_device, pinned, bytes));
 	while (loaded.job.rows < table.rows)
 	{
-		Page header;
+		SortPage header;
 
 		table_fill_page(&table, loaded.job.rows, table.rows, page, PAGE_MIN_BYTES);
 		header = *page;

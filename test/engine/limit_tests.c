@@ -73,7 +73,7 @@ scene_free(Scene *scene)
 
 /* Leaves the page that did not fit in "page", and returns its first row. */
 static uint32_t
-feed_until_space_is_needed(Scene *scene, Page *page)
+feed_until_space_is_needed(Scene *scene, SortPage *page)
 {
 	for (uint32_t row = 0;; row += page->rows)
 	{
@@ -91,7 +91,7 @@ feed_until_space_is_needed(Scene *scene, Page *page)
 static void
 disk_space_late_or_never(void)
 {
-	Page *page = allocate(PAGE_MAX_BYTES);
+	SortPage *page = allocate(PAGE_MAX_BYTES);
 	Scene scene;
 	uint32_t row;
 
@@ -115,7 +115,7 @@ disk_space_late_or_never(void)
 static void
 disk_space_too_short(void)
 {
-	Page *page = allocate(PAGE_MAX_BYTES);
+	SortPage *page = allocate(PAGE_MAX_BYTES);
 	Scene scene;
 	uint64_t wanted;
 
@@ -137,7 +137,7 @@ disk_space_too_short(void)
 static void
 full_disk(void)
 {
-	Page *page = allocate(PAGE_MAX_BYTES);
+	SortPage *page = allocate(PAGE_MAX_BYTES);
 	Scene scene;
 
 	scene_init(&scene, 64 * MEGABYTE, MEGABYTE, false);

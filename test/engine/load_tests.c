@@ -109,7 +109,7 @@ check_values(ValueFormat format, uint32_t first_page_rows)
 	uint32_t rows = first_page_rows + 1 + 333;
 	uint32_t row_bytes = format.numbered ? 4 : format.width;
 	Value *values = allocate(rows * sizeof(Value));
-	Page *page = allocate(PAGE_MAX_BYTES);
+	SortPage *page = allocate(PAGE_MAX_BYTES);
 	Loaded loaded = {0};
 	Order *order;
 
@@ -124,7 +124,7 @@ check_values(ValueFormat format, uint32_t first_page_rows)
 	CHECK_OK(
 		tested_device->ops->gather(tested_device, order, PAGE_ROWS, 0, rows, page));
 	CHECK_EQUAL(page->rows, rows);
-	CHECK_EQUAL(page->bytes, sizeof(Page) + (size_t) rows * row_bytes);
+	CHECK_EQUAL(page->bytes, sizeof(SortPage) + (size_t) rows * row_bytes);
 	for (uint32_t i = 0; i < rows; i++)
 	{
 		uint64_t row = 0;
@@ -152,7 +152,7 @@ every_value_format(void)
 }
 
 static void
-damage_entry(Page *page, uint32_t row, Damage damage)
+damage_entry(SortPage *page, uint32_t row, Damage damage)
 {
 	uint32_t *offsets = (uint32_t *) ((char *) page + page->tail);
 	Entry *entry = (Entry *) ((char *) page + offsets[row]);
@@ -195,7 +195,7 @@ damage_entry(Page *page, uint32_t row, Damage damage)
 
 /* Sorts the page after a sound block.  Either step may be the one to refuse it. */
 static SortStatus
-try_page(const Table *table, const Page *page, bool presorted)
+try_page(const Table *table, const SortPage *page, bool presorted)
 {
 	const DeviceOps *ops = tested_device->ops;
 	Loaded loaded = {0};
@@ -221,7 +221,7 @@ static void
 malformed_pages(void)
 {
 	Table table = table_generate((Shape){KEYS_RANDOM, 301});
-	Page *page = allocate(PAGE_MIN_BYTES);
+	SortPage *page = allocate(PAGE_MIN_BYTES);
 
 	for (Damage damage = 0; damage < DAMAGE_KINDS; damage++)
 	{
@@ -239,7 +239,7 @@ malformed_pages(void)
 
 		describe("random damage, round %d", round);
 		table_fill_page(&table, 0, table.rows, page, PAGE_MIN_BYTES);
-		((uint8_t *) page)[random_between(sizeof(Page), page->bytes - 1)] =
+		((uint8_t *) page)[random_between(sizeof(SortPage), page->bytes - 1)] =
 			(uint8_t) random_word();
 		for (uint32_t row = 0; row < page->rows; row++)
 			valid &= page_entry_is_valid(page, row);

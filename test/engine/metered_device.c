@@ -38,7 +38,7 @@ note_block(Device *device, Block *block, SortStatus status)
 }
 
 static SortStatus
-load_entries(Device *device, const Page *header, const Page *page, Block *block)
+load_entries(Device *device, const SortPage *header, const SortPage *page, Block *block)
 {
 	SortStatus status = count_call((Meter *) device);
 
@@ -126,7 +126,7 @@ free_order(Device *device, Order *order)
 
 static SortStatus
 gather(Device *device, Order *order, PageKind kind, uint32_t first, uint32_t max_rows,
-	   Page *page)
+	   SortPage *page)
 {
 	SortStatus status = count_call((Meter *) device);
 

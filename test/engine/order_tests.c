@@ -64,7 +64,7 @@ sizes_around_pages(void)
 		 page_bytes *= 2)
 	{
 		/* With its offset, an entry of the default shape takes 28 bytes. */
-		uint32_t full = (page_bytes - (uint32_t) sizeof(Page)) / 28;
+		uint32_t full = (page_bytes - (uint32_t) sizeof(SortPage)) / 28;
 
 		for (uint32_t rows = full - 1; rows <= full + 1; rows++)
 			check_shape((Shape){KEYS_RANDOM, rows}, (Setup){page_bytes});

@@ -85,7 +85,7 @@ check_file_size(const Client *client)
 }
 
 SortStatus
-client_add(Client *client, const Page *page, bool starts_run)
+client_add(Client *client, const SortPage *page, bool starts_run)
 {
 	SortStatus status;
 
@@ -99,7 +99,7 @@ SortStatus
 client_feed(Client *client, Sort *sort, const Table *table, uint32_t first,
 			uint32_t rows)
 {
-	Page *page = allocate(sort_page_bytes(sort));
+	SortPage *page = allocate(sort_page_bytes(sort));
 	SortStatus status = SORT_OK;
 
 	for (uint32_t done = 0; status == SORT_OK && done < rows; done += page->rows)
@@ -128,7 +128,7 @@ client_finish(Client *leader, Sort *sort, bool random_access)
 SortStatus
 read_all(Sort *sort, const Table *sorted)
 {
-	Page *page = guarded_page(sort_page_bytes(sort));
+	SortPage *page = guarded_page(sort_page_bytes(sort));
 	SortStatus status = SORT_OK;
 
 	for (uint32_t row = 0; row < sorted->rows; row += page->rows)
@@ -143,7 +143,7 @@ read_all(Sort *sort, const Table *sorted)
 
 /* Reads a random number of rows, and returns where they end. */
 static uint32_t
-read_some(Sort *sort, const Table *sorted, uint32_t first, Page *page)
+read_some(Sort *sort, const Table *sorted, uint32_t first, SortPage *page)
 {
 	uint32_t max_rows = random_between(1, 1U << random_between(0, 14));
 
@@ -155,7 +155,7 @@ read_some(Sort *sort, const Table *sorted, uint32_t first, Page *page)
 static void
 read_parts(Sort *sort, const Table *sorted, Reading reading)
 {
-	Page *page = guarded_page(sort_page_bytes(sort));
+	SortPage *page = guarded_page(sort_page_bytes(sort));
 	uint32_t last = sorted->rows - 1;
 
 	if (reading == READ_ANYWHERE)

@@ -40,7 +40,7 @@ extern int temporary_file(void);
 extern void client_grant(Client *client);
 
 /* These grant space as needed, and stop at the first failure. */
-extern SortStatus client_add(Client *client, const Page *page, bool starts_run);
+extern SortStatus client_add(Client *client, const SortPage *page, bool starts_run);
 extern SortStatus client_feed(Client *client, Sort *sort, const Table *table,
 							  uint32_t first, uint32_t rows);
 extern SortStatus client_finish(Client *leader, Sort *sort, bool random_access);

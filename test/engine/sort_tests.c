@@ -202,13 +202,13 @@ presorted_input(void)
 
 /* The reference table has the same numbers, with keys that spell them out. */
 static void
-fill_values(Page *page, uint32_t rows, Table *reference)
+fill_values(SortPage *page, uint32_t rows, Table *reference)
 {
 	ValueFormat *format = (ValueFormat *) (page + 1);
 	uint16_t *values = (uint16_t *) (format + 1);
 	uint32_t bytes = (uint32_t) ((char *) (values + rows) - (char *) page);
 
-	*page = (Page){PAGE_VALUES, rows, bytes, bytes};
+	*page = (SortPage){PAGE_VALUES, rows, bytes, bytes};
 	*format = (ValueFormat){VALUE_UNSIGNED, 2, false, true, reference->rows};
 	for (uint32_t i = 0; i < rows; i++)
 	{
@@ -222,7 +222,7 @@ fill_values(Page *page, uint32_t rows, Table *reference)
 static void
 spilled_values(void)
 {
-	Page *page = allocate(PAGE_MAX_BYTES);
+	SortPage *page = allocate(PAGE_MAX_BYTES);
 	Table reference = {0};
 	Client client = {0};
 	Machine machine;
@@ -248,7 +248,7 @@ spilled_values(void)
 }
 
 static void
-check_refused(Machine *machine, const Page *page)
+check_refused(Machine *machine, const SortPage *page)
 {
 	Sort *sort;
 
@@ -261,7 +261,7 @@ check_refused(Machine *machine, const Page *page)
 static void
 malformed_headers(void)
 {
-	static const Page headers[] = {
+	static const SortPage headers[] = {
 		{0, 1, 24, 28},
 		{PAGE_ROWS, 1, 24, 28},
 		{PAGE_ENTRIES, 0, 16, 16},
@@ -281,7 +281,7 @@ malformed_headers(void)
 										  {VALUE_SIGNED, 0},
 										  {VALUE_SIGNED, 3},
 										  {VALUE_SIGNED, 16}};
-	Page *page = allocate(PAGE_MIN_BYTES);
+	SortPage *page = allocate(PAGE_MIN_BYTES);
 	Machine machine;
 
 	machine_init(&machine, 64 * MEGABYTE, false);
@@ -296,7 +296,8 @@ malformed_headers(void)
 	for (size_t i = 0; i < lengthof(formats); i++)
 	{
 		describe("format %zu", i);
-		*page = (Page){PAGE_VALUES, 1, 24U + formats[i].width, 24U + formats[i].width};
+		*page =
+			(SortPage){PAGE_VALUES, 1, 24U + formats[i].width, 24U + formats[i].width};
 		*(ValueFormat *) (page + 1) = formats[i];
 		check_refused(&machine, page);
 	}
@@ -307,7 +308,7 @@ static void
 calls_out_of_turn(void)
 {
 	Table table = table_generate((Shape){KEYS_RANDOM, 200000});
-	Page *page = allocate(PAGE_MIN_BYTES);
+	SortPage *page = allocate(PAGE_MIN_BYTES);
 	Client client = {0};
 	Machine machine;
 	Sort *sort;

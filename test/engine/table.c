@@ -88,12 +88,12 @@ table_sort(Table *table, uint32_t first, uint32_t rows)
 }
 
 void
-table_fill_page(const Table *table, uint32_t first, uint32_t max_rows, Page *page,
+table_fill_page(const Table *table, uint32_t first, uint32_t max_rows, SortPage *page,
 				uint32_t page_bytes)
 {
-	uint32_t offset = sizeof(Page);
+	uint32_t offset = sizeof(SortPage);
 
-	*page = (Page){PAGE_ENTRIES, 0, sizeof(Page), sizeof(Page)};
+	*page = (SortPage){PAGE_ENTRIES, 0, sizeof(SortPage), sizeof(SortPage)};
 	while (page->rows < max_rows && first + page->rows < table->rows)
 	{
 		uint32_t bytes = entry_bytes(table->entries[first + page->rows]);
@@ -115,17 +115,17 @@ table_fill_page(const Table *table, uint32_t first, uint32_t max_rows, Page *pag
 	}
 }
 
-Page *
+SortPage *
 guarded_page(uint32_t page_bytes)
 {
 	char *memory = allocate(page_bytes + GUARD_BYTES);
 
 	memset(memory + page_bytes, GUARD_VALUE, GUARD_BYTES);
-	return (Page *) memory;
+	return (SortPage *) memory;
 }
 
 static void
-check_tie_flags(const Page *page, const Table *sorted, uint32_t first)
+check_tie_flags(const SortPage *page, const Table *sorted, uint32_t first)
 {
 	const uint8_t *flags = page_ties(page);
 
@@ -145,10 +145,10 @@ check_tie_flags(const Page *page, const Table *sorted, uint32_t first)
 }
 
 void
-check_page(const Page *page, uint32_t page_bytes, PageKind kind, const Table *sorted,
-		   uint32_t first, uint64_t max_rows)
+check_page(const SortPage *page, uint32_t page_bytes, PageKind kind,
+		   const Table *sorted, uint32_t first, uint64_t max_rows)
 {
-	uint32_t offset = sizeof(Page);
+	uint32_t offset = sizeof(SortPage);
 
 	for (uint32_t i = 0; i < GUARD_BYTES; i++)
 		CHECK_EQUAL(((const uint8_t *) page)[page_bytes + i], GUARD_VALUE);

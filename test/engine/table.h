@@ -60,15 +60,15 @@ extern void table_sort(Table *table, uint32_t first, uint32_t rows);
 
 /* Fills a page with up to max_rows entries from row "first" on. */
 extern void table_fill_page(const Table *table, uint32_t first, uint32_t max_rows,
-							Page *page, uint32_t page_bytes);
+							SortPage *page, uint32_t page_bytes);
 
 #define GUARD_BYTES 64
 
 /* A page to be filled by the code under test, with a guard after it. */
-extern Page *guarded_page(uint32_t page_bytes);
+extern SortPage *guarded_page(uint32_t page_bytes);
 
 /* Checks that a guarded page holds at least one row, and the right ones. */
-extern void check_page(const Page *page, uint32_t page_bytes, PageKind kind,
+extern void check_page(const SortPage *page, uint32_t page_bytes, PageKind kind,
 					   const Table *sorted, uint32_t first, uint64_t max_rows);
 
 #endif

@@ -145,30 +145,30 @@ connect_client(Client *client)
 
 /* Rows are a number in both kinds of page, and sort by it. */
 static void
-build_values(Page *page, uint32_t rows, uint32_t seed)
+build_values(SortPage *page, uint32_t rows, uint32_t seed)
 {
 	ValueFormat *format = (ValueFormat *) (page + 1);
 	uint32_t *values = (uint32_t *) (format + 1);
-	uint32_t tail = sizeof(Page) + sizeof(ValueFormat) + rows * sizeof(uint32_t);
+	uint32_t tail = sizeof(SortPage) + sizeof(ValueFormat) + rows * sizeof(uint32_t);
 
 	*format = (ValueFormat){VALUE_UNSIGNED, sizeof(uint32_t)};
 	for (uint32_t i = 0; i < rows; i++)
 		values[i] = (seed + i) * 2654435761U % 1000;
-	*page = (Page){PAGE_VALUES, rows, tail, tail};
+	*page = (SortPage){PAGE_VALUES, rows, tail, tail};
 }
 
 static void
-build_entries(Page *page, uint32_t rows, uint32_t seed)
+build_entries(SortPage *page, uint32_t rows, uint32_t seed)
 {
 	uint32_t words = with_texts ? 5 : 2;
 	uint32_t flags = with_texts ? ENTRY_HAS_TEXTS | ENTRY_INEXACT : 0;
-	uint32_t tail = sizeof(Page) + rows * words * 8;
+	uint32_t tail = sizeof(SortPage) + rows * words * 8;
 
-	*page = (Page){PAGE_ENTRIES, rows, tail, tail + rows * sizeof(uint32_t)};
-	memset(page + 1, 0, tail - sizeof(Page));
+	*page = (SortPage){PAGE_ENTRIES, rows, tail, tail + rows * sizeof(uint32_t)};
+	memset(page + 1, 0, tail - sizeof(SortPage));
 	for (uint32_t i = 0; i < rows; i++)
 	{
-		uint32_t offset = sizeof(Page) + i * words * 8;
+		uint32_t offset = sizeof(SortPage) + i * words * 8;
 		uint32_t *entry = (uint32_t *) ((char *) page + offset);
 		uint32_t value = (seed + i) * 2654435761U % 1000;
 
@@ -187,7 +187,7 @@ build_entries(Page *page, uint32_t rows, uint32_t seed)
 static void
 fill_slot(Client *client, uint32_t slot)
 {
-	Page *page = (Page *) (client->slots + (size_t) slot * client->page_bytes);
+	SortPage *page = (SortPage *) (client->slots + (size_t) slot * client->page_bytes);
 	uint32_t rows = 1 + next_byte() * 2;
 
 	(with_texts || sort_id % 2 ? build_entries : build_values)(page, rows, next_byte());
@@ -245,14 +245,15 @@ static void
 check_page(const Client *client, const Reply *reply)
 {
 	uint32_t slot = (reply->sequence - 1) % LANE_SLOTS;
-	const Page *page = (Page *) (client->slots + (size_t) slot * client->page_bytes);
+	const SortPage *page =
+		(SortPage *) (client->slots + (size_t) slot * client->page_bytes);
 	const uint32_t *rows = (const uint32_t *) (page + 1);
 
 	CHECK(reply->read.bytes <= client->page_bytes);
 	fuzz_counts.pages_read++;
 	if (damaged)
 		return;
-	CHECK(page->tail == sizeof(Page) + reply->read.rows * sizeof(uint32_t));
+	CHECK(page->tail == sizeof(SortPage) + reply->read.rows * sizeof(uint32_t));
 	for (uint32_t i = 1; i < page->rows; i++)
 		CHECK(rows[i - 1] <= rows[i]);
 	fuzz_counts.pages_checked++;

@@ -84,7 +84,7 @@ loaded(SortStatus status, Block *block)
 }
 
 static SortStatus
-load_entries(Device *device, const Page *header, const Page *page, Block *block)
+load_entries(Device *device, const SortPage *header, const SortPage *page, Block *block)
 {
 	if (fails(device, "load"))
 		return SORT_DEVICE_ERROR;
@@ -119,7 +119,7 @@ sort(Device *device, const SortJob *job, Order **order)
 
 static SortStatus
 gather(Device *device, Order *order, PageKind kind, uint32_t first, uint32_t max_rows,
-	   Page *page)
+	   SortPage *page)
 {
 	SortStatus status;
 
