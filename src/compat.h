@@ -50,6 +50,17 @@ collation_is_bytewise(Oid collation)
 #endif
 }
 
+/* 16 can return a sorted value without a copy, which makes any type worth it. */
+#if PG_VERSION_NUM >= 160000
+#define datum_sort_suits(attribute) true
+#define tuplesort_peek_datum(state, forward, value, isnull)                            \
+	tuplesort_getdatum(state, forward, false, value, isnull, NULL)
+#else
+#define datum_sort_suits(attribute) ((attribute)->attbyval)
+#define tuplesort_peek_datum(state, forward, value, isnull)                            \
+	tuplesort_getdatum(state, forward, value, isnull, NULL)
+#endif
+
 /* 17 lets extensions name their wait events. */
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)

@@ -3,12 +3,14 @@
  *	  Core's tuplesort, with rows addressed by position.
  *
  * It sorts inputs that the service does not get, and the groups of rows that
- * their keys could not tell apart.
+ * their keys could not tell apart.  Like core's Sort, it takes a lone column out
+ * of its row, which is much faster.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
+#include "compat.h"
 #include "executor/core_sort.h"
 
 void
@@ -18,10 +20,16 @@ core_sort_begin(CoreSort *sort, TupleDesc desc, const Sort *keys, int kilobytes,
 	int options = (random_access ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE) |
 				  (bound >= 0 ? TUPLESORT_ALLOWBOUNDED : TUPLESORT_NONE);
 
-	*sort =
-		(CoreSort){.state = tuplesort_begin_heap(
-					   desc, keys->numCols, keys->sortColIdx, keys->sortOperators,
-					   keys->collations, keys->nullsFirst, kilobytes, NULL, options)};
+	*sort = (CoreSort){.lone_column = desc->natts == 1 &&
+									  datum_sort_suits(TupleDescAttr(desc, 0))};
+	if (sort->lone_column)
+		sort->state = tuplesort_begin_datum(
+			TupleDescAttr(desc, 0)->atttypid, keys->sortOperators[0],
+			keys->collations[0], keys->nullsFirst[0], kilobytes, NULL, options);
+	else
+		sort->state = tuplesort_begin_heap(desc, keys->numCols, keys->sortColIdx,
+										   keys->sortOperators, keys->collations,
+										   keys->nullsFirst, kilobytes, NULL, options);
 	if (bound >= 0)
 		tuplesort_set_bound(sort->state, Max(bound, 1));
 }
@@ -29,8 +37,26 @@ core_sort_begin(CoreSort *sort, TupleDesc desc, const Sort *keys, int kilobytes,
 void
 core_sort_put(CoreSort *sort, TupleTableSlot *slot)
 {
-	tuplesort_puttupleslot(sort->state, slot);
+	if (sort->lone_column)
+	{
+		slot_getsomeattrs(slot, 1);
+		tuplesort_putdatum(sort->state, slot->tts_values[0], slot->tts_isnull[0]);
+	}
+	else
+		tuplesort_puttupleslot(sort->state, slot);
 	sort->rows++;
+}
+
+static inline bool
+step(CoreSort *sort, bool forward, TupleTableSlot *slot)
+{
+	if (!sort->lone_column)
+		return tuplesort_gettupleslot(sort->state, forward, false, slot, NULL);
+	ExecClearTuple(slot);
+	if (!tuplesort_peek_datum(sort->state, forward, slot->tts_values, slot->tts_isnull))
+		return false;
+	ExecStoreVirtualTuple(slot);
+	return true;
 }
 
 void
@@ -44,11 +70,11 @@ core_sort_fetch(CoreSort *sort, int64 row, TupleTableSlot *slot)
 	for (; sort->next > row; sort->next--)
 	{
 		CHECK_FOR_INTERRUPTS();
-		(void) tuplesort_gettupleslot(sort->state, false, false, slot, NULL);
+		(void) step(sort, false, slot);
 	}
 	if ((row > sort->next &&
 		 !tuplesort_skiptuples(sort->state, row - sort->next, true)) ||
-		!tuplesort_gettupleslot(sort->state, true, false, slot, NULL))
+		!step(sort, true, slot))
 		elog(ERROR, "row " INT64_FORMAT " is missing from a sort", row);
 	sort->next = row + 1;
 }

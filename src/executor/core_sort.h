@@ -11,6 +11,7 @@
 typedef struct CoreSort
 {
 	Tuplesortstate *state; /* NULL until begun */
+	bool lone_column;	   /* it sorts values, not rows */
 	int64 rows;			   /* put in so far */
 	int64 next;			   /* the row that a forward fetch would return */
 } CoreSort;

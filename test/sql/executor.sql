@@ -44,7 +44,13 @@ RESET work_mem;
 SET gpusort.min_rows = 5000;
 SELECT verify('DECLARE c SCROLL CURSOR FOR SELECT * FROM tickets WHERE id <= 900 ORDER BY title, id OFFSET 7',
               'GpuSort[', then_ => :'moves');
+-- A lone column is sorted without its row.
+SELECT key, verify(format('DECLARE c SCROLL CURSOR FOR SELECT %s FROM tickets WHERE id <= 900 ORDER BY 1 DESC', key),
+                   'GpuSort[', then_ => :'moves')
+FROM unnest('{queue, title}'::text[]) key;
 SET gpusort.min_rows = 0;
+SELECT verify($$DECLARE c SCROLL CURSOR FOR SELECT lpad(title, id % 3 * 300, '.') COLLATE "C" FROM tickets ORDER BY 1$$,
+              then_ => :'moves');
 -- Rows that tie stay in their places when a group that spills is sorted again.
 SET work_mem = '128kB';
 BEGIN;
