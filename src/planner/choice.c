@@ -4,7 +4,8 @@
  *
  * Taking a sort that turns out small costs little, as the node then uses core's
  * tuplesort.  Missing one that turns out large costs a lot.  So a full scan of a
- * large table anywhere below is reason enough, whatever the estimate.
+ * large table anywhere below is reason enough, whatever the estimate, and so is an
+ * estimate that falls short by no more than estimates often do.
  */
 #include "postgres.h"
 
@@ -24,6 +25,8 @@
 
 /* What tuplesort needs for a row besides its data: headers, and a SortTuple. */
 #define TUPLESORT_ROW_OVERHEAD 56
+
+#define COMMON_UNDERESTIMATE 20
 
 /* The planner guesses this many groups when it knows nothing. */
 #define GUESSED_GROUPS 200
@@ -59,7 +62,7 @@ is_large_table(const Scan *scan, const PlannedStmt *stmt)
 }
 
 static bool
-may_be_large(Plan *plan, const PlannedStmt *stmt)
+scans_large_table(Plan *plan, const PlannedStmt *stmt)
 {
 	ListCell *cell;
 
@@ -69,10 +72,19 @@ may_be_large(Plan *plan, const PlannedStmt *stmt)
 		return false;
 	foreach(cell, plan_children(plan))
 	{
-		if (may_be_large(*(Plan **) lfirst(cell), stmt))
+		if (scans_large_table(*(Plan **) lfirst(cell), stmt))
 			return true;
 	}
 	return false;
+}
+
+/* Scans of small tables alone cannot have been underestimated by much. */
+static bool
+may_be_large(Plan *input, double rows, const PlannedStmt *stmt)
+{
+	return rows >= gpusort_min_rows || scans_large_table(input, stmt) ||
+		   (rows * COMMON_UNDERESTIMATE >= gpusort_min_rows &&
+			only_seq_scans(input) == NIL);
 }
 
 /* A heap that outgrows work_mem is given up for a full external sort. */
@@ -93,9 +105,8 @@ sort_is_worth_taking(const Sort *sort, double rows, const Place *place)
 {
 	if (sort->numCols == 0)
 		return false;
-	if (gpusort_min_rows > 0 &&
-		(top_n_is_better(sort, rows, place->bound) ||
-		 (rows < gpusort_min_rows && !may_be_large(sort->plan.lefttree, place->stmt))))
+	if (gpusort_min_rows > 0 && (top_n_is_better(sort, rows, place->bound) ||
+								 !may_be_large(sort->plan.lefttree, rows, place->stmt)))
 		return false;
 	return key_class(sort->sortOperators[0], sort->collations[0]) != KEY_UNENCODABLE &&
 		   gpusort_is_installed();

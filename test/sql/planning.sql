@@ -39,7 +39,12 @@ RESET cpu_index_tuple_cost;
 -- An underestimated input is taken; a small one, and a small LIMIT, are not.
 SET gpusort.min_rows = 10000;
 SELECT verify('SELECT * FROM tickets WHERE desk % 7 = desk ORDER BY desk, id');
+CREATE FUNCTION all_tickets() RETURNS SETOF tickets ROWS 1000 LANGUAGE plpgsql
+AS 'BEGIN RETURN QUERY TABLE tickets; END';
+SELECT verify('SELECT * FROM all_tickets() ORDER BY desk, id', 'GpuSort(Function Scan');
+DROP FUNCTION all_tickets;
 :plan SELECT * FROM desks ORDER BY label;
+:plan SELECT * FROM tickets WHERE id < 100 ORDER BY desk;
 :plan SELECT * FROM tickets ORDER BY desk LIMIT 10;
 :plan SELECT * FROM tickets ORDER BY desk DESC NULLS LAST LIMIT 10 OFFSET 15000;
 
