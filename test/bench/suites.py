@@ -76,6 +76,15 @@ def unfavourable(bench):
 
 
 @suite
+def crossover(bench):
+    """Small sorts with gpusort.min_rows at 1, to show where a device begins to pay"""
+    for size in 1000, 3000, 10_000, 30_000, 100_000:
+        cases = [SORTS[name].whole(settings={"gpusort.min_rows": 1}) for name in ("int", "rows")]
+        bench.compare([replace(case, name=f"{case.name} {size}") for case in cases],
+                      "stock gpu cpu", size)
+
+
+@suite
 def reports(bench):
     """Reporting queries on a generated shop, with a quarter of the rows as orders"""
     size = bench.rows // 4

@@ -24,6 +24,7 @@ FAVOURING_STOCK = {
     "top_10": "SELECT k FROM shapes ORDER BY k LIMIT 10",
     "top_50000": "SELECT k FROM shapes ORDER BY k LIMIT 50000",
     "selective": "SELECT k FROM shapes WHERE k % 2000 = 0 ORDER BY k",
+    "just_too_few": "SELECT k FROM shapes WHERE grp < 40 ORDER BY k",
     "index": "SELECT grp FROM shapes ORDER BY grp",
     "rescans": "SELECT g, ARRAY(SELECT k FROM shapes WHERE grp = g ORDER BY k)"
                " FROM generate_series(0, 2999) g",
