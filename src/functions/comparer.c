@@ -13,15 +13,18 @@
 
 /*
  * The call's own collation is derived from all of its arguments, but only the
- * keys of gpu_sort_by_key() may have a say in the order.
+ * keys of gpu_sort_by_key() may have a say in the order.  Their expression is asked
+ * only if the values can have had one too: the planner keeps a call's collation,
+ * but may replace an argument by one that has another.
  */
 static Oid
-argument_collation(FunctionCallInfo fcinfo, int argument)
+find_collation(FunctionCallInfo fcinfo, CollationSource source)
 {
-	Node *call = fcinfo->flinfo->fn_expr;
+	const FuncExpr *call = (const FuncExpr *) fcinfo->flinfo->fn_expr;
 
-	if (argument != COLLATION_OF_CALL && call != NULL && IsA(call, FuncExpr))
-		return exprCollation(list_nth(((FuncExpr *) call)->args, argument));
+	if (source == COLLATION_OF_KEYS && call != NULL && IsA(call, FuncExpr) &&
+		type_is_collatable(exprType(linitial(call->args))))
+		return exprCollation(lsecond(call->args));
 	return PG_GET_COLLATION();
 }
 
@@ -60,7 +63,8 @@ comparer_create(Oid element_type, Oid collation)
 }
 
 Comparer *
-comparer_for_call(FunctionCallInfo fcinfo, int argument, const TypeCacheEntry *type)
+comparer_for_call(FunctionCallInfo fcinfo, CollationSource source,
+				  const TypeCacheEntry *type)
 {
 	Comparer *comparer = fcinfo->flinfo->fn_extra;
 
@@ -69,7 +73,7 @@ comparer_for_call(FunctionCallInfo fcinfo, int argument, const TypeCacheEntry *t
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
-		comparer = comparer_create(type->type_id, argument_collation(fcinfo, argument));
+		comparer = comparer_create(type->type_id, find_collation(fcinfo, source));
 		fcinfo->flinfo->fn_extra = comparer;
 		MemoryContextSwitchTo(caller);
 	}

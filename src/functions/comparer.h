@@ -28,14 +28,17 @@ typedef struct Comparer
 	bool nulls_first;
 } Comparer;
 
-#define COLLATION_OF_CALL (-1)
+typedef enum CollationSource
+{
+	COLLATION_OF_CALL,
+	COLLATION_OF_KEYS, /* the second argument */
+} CollationSource;
 
 /*
- * The comparer of an element type, in the collation of the given argument or of
- * the whole call.  It is kept in fn_extra.  The caller sets the direction and the
- * place of NULLs.
+ * The comparer of an element type.  It is kept in fn_extra.  The caller sets the
+ * direction and the place of NULLs.
  */
-extern Comparer *comparer_for_call(FunctionCallInfo fcinfo, int argument,
+extern Comparer *comparer_for_call(FunctionCallInfo fcinfo, CollationSource source,
 								   const TypeCacheEntry *type);
 
 /* For comparer_compare() alone. */

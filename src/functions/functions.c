@@ -34,9 +34,9 @@ lacks_an_argument(FunctionCallInfo fcinfo)
 }
 
 static ArrayJob
-job_for_call(FunctionCallInfo fcinfo, int collated_argument, Items *items)
+job_for_call(FunctionCallInfo fcinfo, CollationSource source, Items *items)
 {
-	Comparer *comparer = comparer_for_call(fcinfo, collated_argument, items->type);
+	Comparer *comparer = comparer_for_call(fcinfo, source, items->type);
 	int last = PG_NARGS() - 1;
 
 	comparer->descending = PG_GETARG_BOOL(last - 1);
@@ -179,7 +179,7 @@ gpu_sort_by_key(PG_FUNCTION_ARGS)
 	if (vals.count < 2)
 		PG_RETURN_ARRAYTYPE_P(val_array);
 
-	job = job_for_call(fcinfo, 1, &keys);
+	job = job_for_call(fcinfo, COLLATION_OF_KEYS, &keys);
 	result = gather_in_order(&job, device_sort_begin(&job), &vals);
 	PG_FREE_IF_COPY(val_array, 0);
 	PG_FREE_IF_COPY(key_array, 1);

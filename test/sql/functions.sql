@@ -66,6 +66,12 @@ SELECT gpu_sort_by_key(bytes, english), gpu_sort_by_key(english, bytes),
 	gpu_sort_by_key(keys => english, vals => bytes)
 FROM words;
 
+-- The planner folds the first keys to a constant, and puts each branch's column in
+-- place of the second.  Either way the expression loses its collation.
+SELECT gpu_sort_by_key(ARRAY[1, 2, 3], coalesce('{b,C,a}', bytes)) FROM words;
+SELECT count(*) FROM (SELECT bytes FROM words UNION ALL SELECT '{b,C,a}') u(keys)
+WHERE gpu_sort_by_key(ARRAY[1, 2, 3], keys) = '{2,3,1}';
+
 -- An argument is never overwritten, however it is stored.
 SET gpusort.min_rows = 0;
 CREATE TABLE stored (short int[], compressed int[], external int[], inline int[]);
