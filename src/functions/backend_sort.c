@@ -193,12 +193,10 @@ backend_sort(Comparer *comparer, Items *items, uint32 *positions, uint32 count)
 bool
 backend_correct(Comparer *comparer, Items *items, uint32 *positions)
 {
-	uint32 count = items->values;
-
-	if (comparer_find_misplaced(comparer, items, positions, count) == count)
+	if (comparer_confirms(comparer, items, positions))
 		return false;
 	items_list(items, false, positions);
-	sort_positions(comparer, items, KEY_IS_VALUE, positions, count);
+	sort_positions(comparer, items, KEY_IS_VALUE, positions, items->values);
 	return true;
 }
 

@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "functions/comparer.h"
+#include "keys/keys.h"
 
 /*
  * The call's own collation is derived from all of its arguments, but only the
@@ -50,6 +51,7 @@ comparer_create(Oid element_type, Oid collation)
 	comparer->collation = collation;
 	comparer->ascending_operator = type->lt_opr;
 	comparer->descending_operator = type->gt_opr;
+	comparer->numbers = key_value_format(type->lt_opr);
 
 	support = &comparer->support;
 	support->ssup_cxt = CurrentMemoryContext;
@@ -119,17 +121,74 @@ pair_is_in_order(Comparer *comparer, const Items *items, uint32 a, uint32 b)
 	return comparer_precedes(comparer, items, a, b);
 }
 
-uint32
-comparer_find_misplaced(Comparer *comparer, Items *items, const uint32 *order,
-						uint32 count)
+/* Inlined, so that a constant width turns the copy into a load. */
+static pg_attribute_always_inline bool
+numbers_of_width_are_sorted(const Comparer *comparer, const Items *items, uint8 width)
 {
+	const ValueFormat format = {.type = comparer->numbers.type, .width = width};
+	const char *end = items->data + (Size) items->values * width;
+	uint64 invert = comparer->descending ? PG_UINT64_MAX : 0;
+	uint64 previous = 0;
+
+	for (const char *next = items->data; next < end; next += width)
+	{
+		uint64 key = 0;
+
+		CHECK_FOR_INTERRUPTS();
+		memcpy(&key, next, width);
+		key = value_key(key, &format) ^ invert;
+		if (key < previous)
+			return false;
+		previous = key;
+	}
+	return true;
+}
+
+/* Several times as fast as the comparator, but does not tell where the order fails. */
+static bool
+numbers_are_sorted(const Comparer *comparer, const Items *items)
+{
+	if (!items_have_nulls_at_end(items, comparer->nulls_first))
+		return false;
+	switch (comparer->numbers.width)
+	{
+		case 8:
+			return numbers_of_width_are_sorted(comparer, items, 8);
+		case 4:
+			return numbers_of_width_are_sorted(comparer, items, 4);
+		case 2:
+			return numbers_of_width_are_sorted(comparer, items, 2);
+		default:
+			return numbers_of_width_are_sorted(comparer, items, 1);
+	}
+}
+
+uint32
+comparer_find_misplaced(Comparer *comparer, Items *items)
+{
+	if (comparer->numbers.type != 0 && !items->slices &&
+		numbers_are_sorted(comparer, items))
+		return items->count;
+
 	items_index(items);
-	for (uint32 i = 1; i < count; i++)
+	for (uint32 position = 1; position < items->count; position++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!pair_is_in_order(comparer, items, order != NULL ? order[i - 1] : i - 1,
-							  order != NULL ? order[i] : i))
-			return i;
+		if (!pair_is_in_order(comparer, items, position - 1, position))
+			return position;
 	}
-	return count;
+	return items->count;
+}
+
+bool
+comparer_confirms(Comparer *comparer, Items *items, const uint32 *positions)
+{
+	items_index(items);
+	for (uint32 i = 1; i < items->values; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!comparer_precedes(comparer, items, positions[i - 1], positions[i]))
+			return false;
+	}
+	return true;
 }

@@ -8,6 +8,7 @@
 #include "fmgr.h"
 #include "utils/sortsupport.h"
 
+#include "common/page.h"
 #include "functions/items.h"
 
 typedef int (*Comparator)(Datum a, Datum b, SortSupport support);
@@ -21,7 +22,8 @@ typedef struct Comparer
 
 	/* Always ascending, and with abbreviations if the type has them. */
 	SortSupportData support;
-	Comparator compare; /* of whole values */
+	Comparator compare;	 /* of whole values */
+	ValueFormat numbers; /* its type is 0 unless the elements are plain numbers */
 
 	/* These may change from call to call. */
 	bool descending;
@@ -45,13 +47,12 @@ extern Comparer *comparer_for_call(FunctionCallInfo fcinfo, CollationSource sour
 extern int comparer_compare_slices(Comparer *comparer, const Items *items, uint32 a,
 								   uint32 b);
 
-/*
- * The first index whose item belongs before the one preceding it, or "count" if
- * there is none.  Indexes are into "order", where equal items must be in the
- * order of their positions; without it, they are the positions themselves.
- */
-extern uint32 comparer_find_misplaced(Comparer *comparer, Items *items,
-									  const uint32 *order, uint32 count);
+/* The first position whose item belongs before the one preceding it, or the count. */
+extern uint32 comparer_find_misplaced(Comparer *comparer, Items *items);
+
+/* Are the positions of the items that are not NULL in their stable order? */
+extern bool comparer_confirms(Comparer *comparer, Items *items,
+							  const uint32 *positions);
 
 /* Calls a comparator, unless it is one that costs less than the call. */
 static inline int

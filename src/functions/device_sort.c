@@ -52,9 +52,11 @@ choose_encoding(DeviceSort *sort, SortRequest *request)
 	Oid sort_op = sort_operator(comparer);
 	const KeyProperties *properties;
 
-	if (key_value_format(sort_op, &sort->format))
+	if (comparer->numbers.type != 0)
 	{
-		Assert(sort->format.width == sort->job.items->stride);
+		Assert(comparer->numbers.width == sort->job.items->stride);
+		sort->format = comparer->numbers;
+		sort->format.descending = comparer->descending;
 		return;
 	}
 	sort->encoder =

@@ -196,7 +196,7 @@ check_sorted(FunctionCallInfo fcinfo, Items *items, const char *name)
 	if (items->count < 2)
 		return;
 	comparer = job_for_call(fcinfo, COLLATION_OF_CALL, items).comparer;
-	position = comparer_find_misplaced(comparer, items, NULL, items->count);
+	position = comparer_find_misplaced(comparer, items);
 	items_free(items);
 	if (position == items->count)
 		return;

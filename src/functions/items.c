@@ -170,6 +170,16 @@ items_gather(Items *items, const uint32 *order)
 	return result;
 }
 
+bool
+items_have_nulls_at_end(const Items *items, bool nulls_first)
+{
+	if (items->values == items->count)
+		return true;
+	if (nulls_first)
+		return count_set_bits(items->bitmap, items->count - items->values) == 0;
+	return count_set_bits(items->bitmap, items->values) == items->values;
+}
+
 void
 items_mark_nulls(const Items *items, bool nulls_first, ArrayType *result)
 {

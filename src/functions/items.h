@@ -45,6 +45,9 @@ extern void items_list(const Items *items, bool nulls, uint32 *positions);
 /* A new array of the same shape, whose item i is the one at order[i]. */
 extern ArrayType *items_gather(Items *items, const uint32 *order);
 
+/* Do the NULL items, if any, all come before the others, or all after them? */
+extern bool items_have_nulls_at_end(const Items *items, bool nulls_first);
+
 /* Rewrites the bitmap of "result" to put all of the NULL items at one end. */
 extern void items_mark_nulls(const Items *items, bool nulls_first, ArrayType *result);
 

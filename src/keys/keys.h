@@ -77,10 +77,10 @@ typedef struct KeyProperties
 extern KeyClass key_class(Oid sort_operator, Oid collation);
 
 /*
- * Can a device order values as they lie in an array?  If so, sets the format's
- * type, width and direction.
+ * The type, width and direction by which value_key() orders values as they lie in
+ * an array.  The type is 0 if it cannot.
  */
-extern bool key_value_format(Oid sort_operator, ValueFormat *format);
+extern ValueFormat key_value_format(Oid sort_operator);
 
 /*
  * The arrays are those of a Sort node.  The first column must be encodable.

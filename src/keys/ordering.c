@@ -121,16 +121,13 @@ key_class(Oid sort_operator, Oid collation)
 	return ordering_lookup(sort_operator, collation, &column);
 }
 
-bool
-key_value_format(Oid sort_operator, ValueFormat *format)
+ValueFormat
+key_value_format(Oid sort_operator)
 {
 	bool descending;
 	const Encoding *encoding = find_encoding(sort_operator, &descending);
 
-	if (encoding == NULL || encoding->value_type == 0)
-		return false;
-	format->type = encoding->value_type;
-	format->width = encoding->value_width;
-	format->descending = descending;
-	return true;
+	if (encoding == NULL)
+		return (ValueFormat){0};
+	return (ValueFormat){encoding->value_type, encoding->value_width, descending};
 }

@@ -116,6 +116,21 @@ SELECT error_of($$gpu_merge(ARRAY[[1, 2]], ARRAY[1, 2])$$);
 SELECT error_of($$gpu_merge(ARRAY[[1, 2]], ARRAY[[1, 2, 3]])$$);
 SELECT error_of($$gpu_merge(ARRAY[[1, 2]], '[1:1][0:1]={{1,2}}')$$);
 
+-- Plain numbers have a check of their own.  It must accept just the arrays that a sort
+-- leaves as they are, here of all triples, padded so that NULLs pass a byte of the bitmap.
+CREATE FUNCTION misjudged(vals anyarray) RETURNS bigint LANGUAGE sql AS $$
+	SELECT count(*)
+	FROM unnest(vals) x, unnest(vals) y, unnest(vals) z,
+		LATERAL (SELECT array_fill(x, '{8}') || y || z) v(a),
+		unnest('{f,t}'::bool[]) d, unnest('{f,t}'::bool[]) n
+	WHERE (gpu_sort(a, d, n) = a) <> (error_of(format(
+		'gpu_merge(%L::%s, ''{}'', %L, %L)', a, pg_typeof(vals), d, n)) = 'no error')
+$$;
+SELECT misjudged('{f,t,NULL}'::bool[]), misjudged('{-1,1,256,NULL}'::int2[]),
+	misjudged('{-1,1,65536,NULL}'::int4[]), misjudged('{-1,1,4294967296,NULL}'::int8[]),
+	misjudged('{1,4294967295}'::oid[]), misjudged('{-2,-1,0,-0,nan}'::float4[]),
+	misjudged('{-2,-1,0,-0,inf,nan}'::float8[]);
+
 -- Core words these two, and its wording varies.
 SELECT left(error_of($$gpu_merge('[2147483645:2147483646]={1,2}'::int[], '{3}')$$), 5);
 SELECT left(error_of($$gpu_merge(a, a) FROM array_fill(NULL::int, ARRAY[1, 70000000]) a$$), 5);
