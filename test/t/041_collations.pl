@@ -56,6 +56,29 @@ sub create_database
 	return;
 }
 
+# In the backend, and then on a device.  A first key of another type keeps stock from
+# abbreviating, which leaves the order to the comparator.
+sub arrays_sort_like_stock
+{
+	my ($database, $v) = @_;
+	my $sql = qq{
+		SET gpusort.enabled = off;
+		CREATE TEMP TABLE arrays AS
+		SELECT array_agg($v ORDER BY id) whole,
+			array_agg(id ORDER BY id / 9999, $v, id) ids,
+			array_agg($v ORDER BY id / 9999, $v, id) sorted,
+			array_agg($v ORDER BY id / 9999, $v, id) FILTER (WHERE id <= 1000) head,
+			array_agg($v ORDER BY id / 9999, $v, id) FILTER (WHERE id > 1000) tail
+		FROM words;
+		SELECT 'ok' FROM arrays WHERE gpu_argsort(whole) = ids;
+		SET gpusort.enabled = on;
+		SELECT 'ok' FROM arrays WHERE gpu_argsort(whole) = ids
+			AND gpu_merge(head, tail)::text COLLATE "C" = sorted::text};
+
+	is($node->safe_psql($database, $sql), "ok\nok", "arrays of $v in $database");
+	return;
+}
+
 sub sorts_like_stock
 {
 	my ($database, $collation) = @_;
@@ -69,6 +92,7 @@ sub sorts_like_stock
 				verify('SELECT count(*), min(id) FROM words GROUP BY $v ORDER BY $v')}),
 		'ok|ok|ok|ok',
 		"$collation in $database");
+	arrays_sort_like_stock($database, $v);
 	return;
 }
 
@@ -79,7 +103,7 @@ sub icu_sorts_like_stock
 
   SKIP:
 	{
-		skip 'the server has no ICU', 1 unless $has_icu;
+		skip 'the server has no ICU', 2 unless $has_icu;
 		$node->safe_psql($database, "CREATE COLLATION \"$name\" (PROVIDER = icu, $options)");
 		sorts_like_stock($database, $name);
 	}
@@ -117,7 +141,7 @@ is( $node->safe_psql(
 
 SKIP:
 {
-	skip 'the server has no ICU', 2 unless $has_icu;
+	skip 'the server has no ICU', 4 unless $has_icu;
 
 	# Here some releases of ICU compare digits before letters, and make keys the other way.
 	is( $node->safe_psql(
@@ -127,10 +151,25 @@ SKIP:
 				'GpuSort|GpuSort[')}),
 		'ok',
 		'comparisons win where sort keys contradict them');
+	arrays_sort_like_stock('utf8', 'left(md5(v), 3) COLLATE digits_last');
 
 	create_database('icu', 'UTF8', "LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'de'");
 	sorts_like_stock('icu', 'default');
 }
+
+SKIP:
+{
+	skip 'citext is not installed', 1
+	  unless $node->safe_psql('utf8', "SELECT 1 FROM pg_available_extensions WHERE name = 'citext'");
+	is( $node->safe_psql(
+			'utf8', q{
+			CREATE EXTENSION citext;
+			SELECT verify('SELECT id FROM words ORDER BY id % 3, v::citext DESC, id'),
+				verify('SELECT id FROM words ORDER BY v::citext, id', '(Sort')}),
+		'ok|ok',
+		'citext is not taken for text');
+}
+
 if ($version >= 170000)
 {
 	create_database('builtin', 'UTF8',
