@@ -285,8 +285,10 @@ append_placed(uint8 *key, uint32 at, const Placed *list, uint32 count)
 	return at;
 }
 
-/* Writes all but the hash, and ends with whether one is needed.  ASCII characters cause
- * no branch. */
+/*
+ * Writes all but the hash, and ends with whether one is needed.  ASCII characters
+ * cause no branch.
+ */
 static inline uint32
 make_levels(LibcKeyMaker *maker, const uint8 *next, const uint8 *end, uint8 *key)
 {
