@@ -94,10 +94,13 @@ key_encoder_properties(const KeyEncoder *encoder)
 struct varlena *
 column_detoast(const ColumnEncoder *column, struct varlena *value, int32 wanted)
 {
-	MemoryContext previous = MemoryContextSwitchTo(column->scratch);
-	struct varlena *copy = wanted == WHOLE_VALUE ? detoast_attr(value)
-												 : detoast_attr_slice(value, 0, wanted);
+	MemoryContext previous;
+	struct varlena *copy;
 
+	CHECK_FOR_INTERRUPTS();
+	previous = MemoryContextSwitchTo(column->scratch);
+	copy = wanted == WHOLE_VALUE ? detoast_attr(value)
+								 : detoast_attr_slice(value, 0, wanted);
 	MemoryContextSwitchTo(previous);
 	return copy;
 }

@@ -28,6 +28,7 @@
 #include <unicode/uset.h>
 
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #define LEVEL_SEPARATOR 1
 #define ASCII_CHARS 128
@@ -152,6 +153,7 @@ ask_icu(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key)
 	UChar *converted = NULL;
 	int32_t written;
 
+	CHECK_FOR_INTERRUPTS();
 	if (GetDatabaseEncoding() == PG_UTF8)
 		uiter_setUTF8(&iterator, string, (int32_t) length);
 	else

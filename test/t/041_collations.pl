@@ -141,7 +141,7 @@ is( $node->safe_psql(
 
 SKIP:
 {
-	skip 'the server has no ICU', 4 unless $has_icu;
+	skip 'the server has no ICU', 6 unless $has_icu;
 
 	# Here some releases of ICU compare digits before letters, and make keys the other way.
 	is( $node->safe_psql(
@@ -152,6 +152,24 @@ SKIP:
 		'ok',
 		'comparisons win where sort keys contradict them');
 	arrays_sort_like_stock('utf8', 'left(md5(v), 3) COLLATE digits_last');
+
+	# ICU must read all of these strings, and one batch of them takes it most of a second.
+	# They compress so well that fetching them meets none of core's checks for a cancel.
+	my (undef, $fetched, $error) = $node->psql(
+		'utf8', q{
+		CREATE TABLE ignorable AS SELECT repeat(chr(1), 3000000) v FROM generate_series(1, 16);
+		SELECT indexrelid FROM pg_index JOIN pg_class ON indrelid = reltoastrelid
+		WHERE relname = 'ignorable' \gset
+		BEGIN;
+		SELECT pg_stat_get_xact_numscans(:indexrelid) AS before \gset
+		SAVEPOINT unhurried;
+		SET LOCAL statement_timeout = '100ms';
+		SELECT FROM ignorable ORDER BY v COLLATE "und-x-icu";
+		ROLLBACK TO unhurried;
+		SELECT pg_stat_get_xact_numscans(:indexrelid) - :before},
+		on_error_stop => 0);
+	like($error, qr/statement timeout/, 'a sort of large strings is cancelled');
+	cmp_ok($fetched, '<', 16, 'before it has fetched them all');
 
 	create_database('icu', 'UTF8', "LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'de'");
 	sorts_like_stock('icu', 'default');
