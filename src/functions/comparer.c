@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -15,18 +16,29 @@
 /*
  * The call's own collation is derived from all of its arguments, but only the
  * keys of gpu_sort_by_key() may have a say in the order.  Their expression is asked
- * only if the values can have had one too: the planner keeps a call's collation,
- * but may replace an argument by one that has another.
+ * only if the values can have had one too.  The planner keeps a call's collation,
+ * but may replace an argument by a part of it that has another; if the two no
+ * longer account for the call's, there is no telling what the keys' was.
  */
 static Oid
 find_collation(FunctionCallInfo fcinfo, CollationSource source)
 {
 	const FuncExpr *call = (const FuncExpr *) fcinfo->flinfo->fn_expr;
+	Oid of_call = PG_GET_COLLATION();
+	Oid of_keys;
 
-	if (source == COLLATION_OF_KEYS && call != NULL && IsA(call, FuncExpr) &&
-		type_is_collatable(exprType(linitial(call->args))))
-		return exprCollation(lsecond(call->args));
-	return PG_GET_COLLATION();
+	if (source != COLLATION_OF_KEYS || call == NULL || !IsA(call, FuncExpr) ||
+		!type_is_collatable(exprType(linitial(call->args))))
+		return of_call;
+	of_keys = exprCollation(lsecond(call->args));
+	if (!OidIsValid(of_keys) || of_keys == of_call ||
+		(OidIsValid(of_call) ? of_call == exprCollation(linitial(call->args))
+							 : of_keys != DEFAULT_COLLATION_OID))
+		return of_keys;
+	ereport(ERROR, errcode(ERRCODE_INDETERMINATE_COLLATION),
+			errmsg("could not determine which collation to sort the keys by"),
+			errdetail("An argument is made of parts that differ in collation."),
+			errhint("Add the same COLLATE clause to each part."));
 }
 
 static Comparer *

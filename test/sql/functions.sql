@@ -71,6 +71,10 @@ FROM words;
 SELECT gpu_sort_by_key(ARRAY[1, 2, 3], coalesce('{b,C,a}', bytes)) FROM words;
 SELECT count(*) FROM (SELECT bytes FROM words UNION ALL SELECT '{b,C,a}') u(keys)
 WHERE gpu_sort_by_key(ARRAY[1, 2, 3], keys) = '{2,3,1}';
+-- If the values are strings too, either might have had the one that was lost.
+SELECT gpu_sort_by_key(ARRAY['x', 'y', 'z'], coalesce('{b,C,a}', bytes)) FROM words;
+SELECT gpu_sort_by_key(english, coalesce('{b,C,a}', bytes)) FROM words;
+SELECT gpu_sort_by_key(ARRAY['x', 'y', 'z'], coalesce('{b,C,a}'::text[] COLLATE "C", bytes)) FROM words;
 
 -- An argument is never overwritten, however it is stored.
 SET gpusort.min_rows = 0;
