@@ -26,6 +26,7 @@
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -34,6 +35,7 @@
 
 #include "activation.h"
 #include "client/client.h"
+#include "compat.h"
 
 #define LIBRARY "gpusort"
 #define LOGIN_TRIGGER "gpusort_login"
@@ -58,6 +60,9 @@
 	"SELECT 1 FROM pg_stat_replication WHERE NOT EXISTS "                              \
 	"(SELECT FROM pg_replication_slots WHERE active_pid = pid)"
 
+#define CLEAR_LOGIN_FLAG_QUERY                                                         \
+	"UPDATE pg_database SET dathasloginevt = false WHERE oid = %u RETURNING oid"
+
 static object_access_hook_type previous_object_access_hook;
 
 PG_FUNCTION_INFO_V1(gpusort_activate);
@@ -73,7 +78,7 @@ query_value(const char *query)
 	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
 	SPI_connect();
-	if (SPI_execute(query, false, 1) != SPI_OK_SELECT)
+	if (SPI_execute(query, false, 1) < 0)
 		elog(ERROR, "could not run query: %s", query);
 	if (SPI_processed > 0)
 		value = MemoryContextStrdup(
@@ -214,6 +219,23 @@ deactivate(void)
 	store_setting(libraries);
 }
 
+/*
+ * Core leaves a database flagged when its last login trigger goes, and has the next
+ * login clear that.  On 17.10, for one, a standby tries that too, and so refuses
+ * all logins until there has been one on the primary.
+ */
+static void
+clear_login_flag(void)
+{
+	if (!SERVER_HAS_LOGIN_TRIGGERS || any_login_trigger())
+		return;
+
+	/* Whoever makes or enables a login trigger holds this lock until it commits. */
+	LockSharedObject(DatabaseRelationId, MyDatabaseId, 0, AccessExclusiveLock);
+	if (!any_login_trigger())
+		(void) query_value(psprintf(CLEAR_LOGIN_FLAG_QUERY, MyDatabaseId));
+}
+
 static void
 on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id,
 				 void *argument)
@@ -237,6 +259,7 @@ on_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_i
 													  SECURITY_LOCAL_USERID_CHANGE |
 													  SECURITY_RESTRICTED_OPERATION);
 	deactivate();
+	clear_login_flag();
 	SetUserIdAndSecContext(user, security_context);
 }
 

@@ -61,6 +61,15 @@ collation_is_bytewise(Oid collation)
 	tuplesort_getdatum(state, forward, value, isnull, NULL)
 #endif
 
+/* 17 added login triggers. */
+#define SERVER_HAS_LOGIN_TRIGGERS (PG_VERSION_NUM >= 170000)
+#if SERVER_HAS_LOGIN_TRIGGERS
+#include "utils/evtcache.h"
+#define any_login_trigger() (EventCacheLookup(EVT_Login) != NIL)
+#else
+#define any_login_trigger() false
+#endif
+
 /* 17 lets extensions name their wait events. */
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)

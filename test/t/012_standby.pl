@@ -53,9 +53,26 @@ is(sample_device($primary, 'postgres'), test_device_name(), 'the primary is acce
 my $standby = start_standby('equipped');
 is(sample_device($standby, 'postgres'), 'CPU', 'a standby with no GPU uses the CPU device');
 
-$primary->safe_psql('postgres', 'DROP EXTENSION gpusort');
-$primary->wait_for_catchup($standby);
+# A login on the primary would tidy up after the login trigger, so there is none.
+my $dropped = $primary->safe_psql('postgres',
+	'DROP EXTENSION gpusort; SELECT pg_current_wal_flush_lsn()');
+$standby->poll_query_until('template1', "SELECT pg_last_wal_replay_lsn() >= '$dropped'")
+  or die "the standby did not catch up\n";
+my (undef, undef, $refusal) = $standby->psql('postgres', 'SELECT');
+is($refusal, '', 'a standby takes logins after a drop');
 is(sample_device($standby, 'postgres', before => "LOAD 'gpusort'"),
 	'core', 'a drop reaches the standby');
+
+if ($has_login_triggers)
+{
+	$primary->safe_psql('postgres', q{
+		CREATE EXTENSION gpusort;
+		CREATE FUNCTION greet() RETURNS event_trigger LANGUAGE plpgsql
+		AS $$BEGIN RAISE WARNING 'welcome'; END$$;
+		CREATE EVENT TRIGGER greeting ON login EXECUTE FUNCTION greet();
+		DROP EXTENSION gpusort});
+	my (undef, undef, $greeting) = $primary->psql('postgres', 'SELECT');
+	like($greeting, qr/welcome/, 'a drop spares other login triggers');
+}
 
 done_testing();
