@@ -22,15 +22,20 @@
 #define MAX_FEEDERS 256
 #define MAX_RETRY_MS 32
 
-/* Before the channel closes, so that the files are logged with their full size. */
+/*
+ * Runs before the channel closes, so that the files are logged with their full
+ * size.  It runs only once, so a cancel must not cut it short.
+ */
 static void
 delete_files(void *argument)
 {
 	SortClient *client = argument;
 
-	if (client->is_leader)
-		FileSetDeleteAll(&client->ticket.files);
-	client->is_leader = false;
+	if (!client->is_leader)
+		return;
+	HOLD_INTERRUPTS();
+	FileSetDeleteAll(&client->ticket.files);
+	RESUME_INTERRUPTS();
 }
 
 /* A context cannot be made to forget a callback, so each client has its own. */

@@ -48,6 +48,11 @@ like($session->query(q{SET statement_timeout = 50; SELECT drain('c'), pg_sleep(6
 	qr/57014.*statement timeout/, 'a reader times out');
 recovered_ok('a timeout', $session);
 
+$session = GpuSort::Session->new($node, SPILL);
+$session->query("DO 'DECLARE b bool; BEGIN SELECT pg_cancel_backend(pg_backend_pid()) INTO b "
+	  . "FROM (@{[SORT]} OFFSET 0) s; END'");
+recovered_ok('a cancel as the sort ends', $session);
+
 $session = open_cursor($node, SPILL);
 sql('SELECT pg_terminate_backend(' . $session->pid . ')');
 recovered_ok('a killed reader');
