@@ -15,6 +15,12 @@
 /* The socket, and room for a descriptor that comes through it. */
 #define CHANNEL_FDS 2
 
+/*
+ * The server allows a third of its descriptors for such uses.  We have another way
+ * to sort, while postgres_fdw and the like would fail if we left them none.
+ */
+#define MAX_CHANNELS (max_safe_fds / 4 / CHANNEL_FDS)
+
 /* How often a backend that waits has the supervisor check on the service. */
 #define DOUBT_EVERY_MS 1000
 
@@ -22,6 +28,8 @@
 #define OUTAGE_PATIENCE_MS 2000
 
 #define RETRY_MS 2
+
+static int open_channels;
 
 static void
 close_passed_fd(Channel *channel)
@@ -43,6 +51,7 @@ channel_close(Channel *channel)
 		return;
 	close(channel->socket);
 	channel->socket = -1;
+	open_channels--;
 	for (int i = 0; i < CHANNEL_FDS; i++)
 		ReleaseExternalFD();
 }
@@ -69,6 +78,9 @@ open_socket(Channel *channel)
 {
 	int acquired = 0;
 
+	if (open_channels >= MAX_CHANNELS)
+		return false;
+
 	/* Each wait takes one more, and it would be an error to find none then. */
 	while (acquired < CHANNEL_FDS + 1 && AcquireExternalFD())
 		acquired++;
@@ -76,7 +88,10 @@ open_socket(Channel *channel)
 		channel->socket = socket(AF_UNIX, WIRE_SOCKET_TYPE, 0);
 	while (acquired-- > (channel->socket >= 0 ? CHANNEL_FDS : 0))
 		ReleaseExternalFD();
-	return channel->socket >= 0;
+	if (channel->socket < 0)
+		return false;
+	open_channels++;
+	return true;
 }
 
 /* Like wire_receive(), but waits until "deadline". */

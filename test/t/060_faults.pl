@@ -118,11 +118,16 @@ like(release_load($node, $session), qr/ERROR:  53000: .*Too many open files/,
 limit_files($service, $soft);
 recovered_ok('no descriptors in the service', $session);
 
-$session = GpuSort::Session->new($node, 'BEGIN');
+$session = GpuSort::Session->new($node, 'CREATE EXTENSION dblink; BEGIN');
 my $cursors = join ';',
   map { "DECLARE c$_ CURSOR FOR SELECT * FROM t WHERE ctid < '(30,0)' ORDER BY k; MOVE c$_" } 1 .. 200;
-is($session->query("$AUTO @{[SPILL]} SELECT FROM gpusort_stats_reset(); $cursors; COMMIT"),
+is($session->query("$AUTO @{[SPILL]} SELECT FROM gpusort_stats_reset(); $cursors"),
 	'', 'a backend may open more sorts than it has descriptors for');
+is( $session->query(
+		    "SELECT count(dblink_connect('d' || i, \$\$@{[ $node->connstr('postgres') ]}\$\$)) "
+		  . 'FROM generate_series(1, 5) i'),
+	5, 'and leaves some to other extensions');
+$session->query(q{COMMIT; SELECT dblink_disconnect(unnest(dblink_get_connections()))});
 is(sql('SELECT sorts > 0, fallback_no_service > 0, sorts + fallbacks FROM gpusort_stats'),
 	't|t|200', 'since core takes the rest');
 recovered_ok('no descriptors in a backend', $session);
