@@ -47,12 +47,16 @@
 	"FROM pg_db_role_setting, unnest(setconfig) entry "                                \
 	"WHERE setdatabase = %u AND setrole = 0 AND starts_with(entry, '" SETTING "=')"
 
-/* This session's own value will not do: it may be its role's or its database's. */
+/*
+ * The files may have changed since the last reload, so they count only if this
+ * session's value is not the server's.  Their last entry is taken, because none
+ * is "applied" while there is a mistake anywhere in them.
+ */
 #define SERVER_SETTING_QUERY                                                           \
-	"SELECT coalesce((SELECT reset_val FROM pg_settings "                              \
-	"WHERE name = '" SETTING "' AND source = 'command line'), "                        \
-	"(SELECT setting FROM pg_file_settings "                                           \
-	"WHERE lower(name) = '" SETTING "' AND applied LIMIT 1), '')"
+	"SELECT coalesce((SELECT reset_val FROM pg_settings WHERE name = '" SETTING "' "   \
+	"AND source IN ('default', 'configuration file', 'command line')), "               \
+	"(SELECT (array_agg(setting))[count(*)] FROM pg_file_settings "                    \
+	"WHERE lower(name) = '" SETTING "'), '')"
 
 /* Logical replication does not carry settings. */
 #define STANDBY_QUERY                                                                  \

@@ -94,6 +94,20 @@ for my $owner ('SYSTEM', 'ROLE ALL', 'DATABASE shop')
 	sql("ALTER $owner RESET session_preload_libraries");
 }
 
+sql(q{ALTER SYSTEM SET session_preload_libraries = 'not_installed_yet'});
+sql('CREATE EXTENSION gpusort');
+is(($node->psql('shop', 'SELECT 42'))[1], 42, 'a list that is not yet in force is not copied');
+sql_without_preload('DROP EXTENSION gpusort; ALTER DATABASE shop RESET ALL');
+
+sql(q{ALTER SYSTEM SET session_preload_libraries = 'auto_explain'});
+$node->restart;
+$node->append_conf('postgresql.conf', 'mistyped = on');
+sql_without_preload('CREATE EXTENSION gpusort');
+is(sql(q{SELECT current_setting('auto_explain.log_analyze', true)}),
+	'off', 'one that is in force is, despite a mistake elsewhere in the files');
+$node->adjust_conf('postgresql.conf', 'mistyped', undef);
+sql('DROP EXTENSION gpusort; ALTER SYSTEM RESET session_preload_libraries');
+
 for my $setting ('session_preload_libraries', 'shared_preload_libraries')
 {
 	sql("ALTER SYSTEM SET $setting = 'gpusort'");
