@@ -7,6 +7,8 @@
  * eighth of what is free, at most.  As the budget fills up, newcomers get
  * smaller pages rather than a refusal.
  */
+#include <pthread.h>
+
 #include "engine/share.h"
 
 /* Many pages to the share keep a merge wide. */
@@ -14,6 +16,9 @@
 #define MIN_BUFFERS 4U
 
 typedef bool (*Take)(Budget *budget, uint64_t bytes);
+
+/* Guards in_device, of all shares. */
+static pthread_mutex_t peek_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static uint64_t
 smaller(uint64_t a, uint64_t b)
@@ -30,10 +35,35 @@ give_back(Share *share, uint64_t bytes)
 	share->bytes -= bytes;
 }
 
+static void
+set_in_device(Share *share, bool in_device)
+{
+	pthread_mutex_lock(&peek_lock);
+	share->in_device = in_device;
+	pthread_mutex_unlock(&peek_lock);
+}
+
+bool
+share_begin_peek(Share *share)
+{
+	pthread_mutex_lock(&peek_lock);
+	if (share->in_device)
+		return true;
+	pthread_mutex_unlock(&peek_lock);
+	return false;
+}
+
+void
+share_end_peek(void)
+{
+	pthread_mutex_unlock(&peek_lock);
+}
+
 static bool
 add_bytes(Share *share, uint64_t bytes, Take take)
 {
 	Device *device = share->device;
+	bool reserved;
 
 	if (!take(share->device_budget, bytes))
 		return false;
@@ -43,10 +73,12 @@ add_bytes(Share *share, uint64_t bytes, Take take)
 		return false;
 	}
 	share->bytes += bytes;
-	if (device->ops->reserve(device, budget_used(share->device_budget)))
-		return true;
-	give_back(share, bytes);
-	return false;
+	set_in_device(share, true);
+	reserved = device->ops->reserve(device, budget_used(share->device_budget));
+	set_in_device(share, false);
+	if (!reserved)
+		give_back(share, bytes);
+	return reserved;
 }
 
 static bool

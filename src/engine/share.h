@@ -2,7 +2,7 @@
  * share.h
  *	  The part of the budgets that one sort holds.
  *
- * Nothing here locks; the sort does.
+ * The sort's lock must be held for every call, except to peek.
  */
 #ifndef GPUSORT_SHARE_H
 #define GPUSORT_SHARE_H
@@ -28,6 +28,7 @@ typedef struct Share
 	uint64_t limit;
 	uint64_t bytes;	  /* held for blocks and orders */
 	uint32_t buffers; /* host pages held besides, if the device is not the host */
+	bool in_device;	  /* the sort's lock is held by a thread in reserve() */
 } Share;
 
 /* Chooses the page size and takes the minimum.  False if it is not to be had. */
@@ -42,5 +43,13 @@ extern void share_shrink(Share *share, uint64_t bytes);
 /* Tries to make room for this many host pages, and returns how many there are. */
 extern uint32_t share_buffers(Share *share, uint32_t count);
 extern void share_release(Share *share);
+
+/*
+ * A GPU can take seconds to find memory, and all that the sort's lock guards then
+ * stands still.  If that is so now, this returns true and keeps it so until
+ * share_end_peek(), so that it can be read without the lock.
+ */
+extern bool share_begin_peek(Share *share);
+extern void share_end_peek(void);
 
 #endif

@@ -6,6 +6,7 @@
  * sorts them as one order.  Otherwise what is left in memory becomes a last run,
  * and the runs are merged.
  */
+#include <sched.h>
 #include <stdlib.h>
 
 #include "engine/host_memory.h"
@@ -218,13 +219,21 @@ sort_cancel(Sort *sort)
 	__atomic_store_n(&sort->shop.control.cancelled, 1, __ATOMIC_RELAXED);
 }
 
+/* Never waits for a device.  Whoever else holds the lock is about to let go. */
 void
 sort_progress(Sort *sort, SortProgress *progress)
 {
-	pthread_mutex_lock(&sort->lock);
+	bool locked;
+
+	while (!(locked = pthread_mutex_trylock(&sort->lock) == 0) &&
+		   !share_begin_peek(&sort->share))
+		sched_yield();
 	*progress = sort->progress;
 	progress->memory = sort->share.bytes;
-	pthread_mutex_unlock(&sort->lock);
+	if (locked)
+		pthread_mutex_unlock(&sort->lock);
+	else
+		share_end_peek();
 	progress->steps = sort_steps(sort);
 }
 

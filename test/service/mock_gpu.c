@@ -5,7 +5,7 @@
  *	gpus		 how many there are; 1 by default
  *	driver		 a fault of gpu_device_count()
  *	gpuN.free	 the megabytes that other programs leave; all by default
- *	gpuN.CALL	 a fault of "open", "load", "sort" or "gather"
+ *	gpuN.CALL	 a fault of "open", "reserve", "load", "sort" or "gather"
  *
  * The faults are "error", which is sticky as in CUDA; "crash"; "hang", until the
  * knob is turned back; "slow", which is the same but shows progress and can be
@@ -135,6 +135,8 @@ gather(Device *device, Order *order, PageKind kind, uint32_t first, uint32_t max
 static bool
 reserve(Device *device, uint64_t bytes)
 {
+	if (fails(device, "reserve"))
+		return false;
 	return bytes <= (uint64_t) knob_number(knob_of(device, "free"), MOCK_MEGABYTES)
 						<< 20;
 }

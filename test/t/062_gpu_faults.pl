@@ -96,6 +96,17 @@ is(scalar(() = lanes_mapped($service)) > 0, 1, 'its lane stays with the device')
 knob($node, 'gpu0.load');
 clean_ok($node, 'a hung call', $session);
 
+$session = start_load($node, q{SET gpusort.sort_memory = '32MB'});
+knob($node, 'gpu0.reserve', 'hang');
+$session->{keeper}->query('SELECT pg_advisory_unlock_all()');
+await(sub { trace() =~ /gpu0.reserve hangs/ });
+is(sql('SELECT phase, rows > 0 FROM gpusort_activity'),
+	'loading|t', 'the views answer while a GPU allocates');
+is(outcome($node, $CPU), 'cpu', 'and other sorts go on');
+knob($node, 'gpu0.reserve');
+is(release_load($node, $session), 'right', 'as does that one afterwards');
+clean_ok($node, 'a slow allocation', $session);
+
 # Errors.
 end_supervisor();
 for my $call (qw(load sort gather))
