@@ -8,6 +8,7 @@
  * which sorts by other means has all the rows.
  */
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "service/devices.h"
 #include "service/job.h"
@@ -16,6 +17,8 @@
 
 /* How long a newcomer may wait for the memory of a sort that is being freed. */
 #define FREEING_MS 200
+
+#define TRUNCATE_STEP_BYTES ((off_t) 1 << 30)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Job) jobs;
@@ -201,6 +204,30 @@ job_admit(Job *job)
 	return status == REPLY_OK;
 }
 
+/*
+ * Whoever closes a deleted file last pays for freeing it.  That must not be a
+ * backend which is trying to answer a cancel.  A huge file takes long enough to
+ * look like a hang, so it goes in steps.
+ */
+static void
+free_file(int fd)
+{
+	struct stat file;
+	off_t size = fstat(fd, &file) == 0 ? file.st_size : 0;
+
+	while (size > 0)
+	{
+		size = size > TRUNCATE_STEP_BYTES ? size - TRUNCATE_STEP_BYTES : 0;
+		if (ftruncate(fd, size) != 0)
+		{
+			notice_log("could not truncate a temporary file: %s", strerror(errno));
+			break;
+		}
+		watch_step();
+	}
+	close(fd);
+}
+
 static void
 destroy_sort(Job *job)
 {
@@ -209,16 +236,9 @@ destroy_sort(Job *job)
 	sort_destroy(job->sort);
 	devices_release(job->device);
 
-	/*
-	 * Whoever closes a deleted file last pays for freeing it.  That must not be a
-	 * backend which is trying to answer a cancel.
-	 */
+	watch_device(DEVICE_CPU);
 	for (int i = 0; i < job->nfiles; i++)
-	{
-		if (ftruncate(job->files[i], 0) != 0)
-			notice_log("could not truncate a temporary file: %s", strerror(errno));
-		close(job->files[i]);
-	}
+		free_file(job->files[i]);
 }
 
 void

@@ -77,6 +77,12 @@ watch_begin(uint64_t sort_id)
 }
 
 void
+watch_step(void)
+{
+	my_watch->turns += 2;
+}
+
+void
 watch_end(void)
 {
 	if (my_watch->sort_id != 0)

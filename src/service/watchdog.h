@@ -15,6 +15,9 @@ extern void watchdog_start(int threads);
 extern void watch_begin(uint64_t sort_id);
 extern void watch_end(void);
 
+/* Shows that work outside the engine, which counts its own steps, is getting on. */
+extern void watch_step(void);
+
 /* What to blame if the calling thread hangs or crashes: a device, or all GPUs. */
 extern void watch_device(int device);
 extern void watch_driver(void);

@@ -4,19 +4,22 @@
  *
  * These functions take the place of libc's in build/mock-service.
  *
- *	disk	"full"
+ *	clock	a number of seconds, at which the clock stands still
+ *	disk	"full", or "slow" to free a file's space
  *	user	"other": the service believes that it runs as another user
  *	reply	"version", "sort" or "sequence": that field of replies is wrong
  */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "common/wire.h"
 #include "mock.h"
 
 #define WORD_BYTES 32
+#define FREEING_MICROSECONDS_PER_GB 50000
 
 static bool
 read_knob(const char *name, char *word)
@@ -72,6 +75,27 @@ pwrite(int fd, const void *buf, size_t n, off_t offset)
 		return syscall(SYS_pwrite64, fd, buf, n, offset);
 	errno = ENOSPC;
 	return -1;
+}
+
+int
+ftruncate(int fd, off_t length)
+{
+	struct stat file;
+
+	if (knob_is("disk", "slow") && fstat(fd, &file) == 0 && file.st_size > length)
+		usleep(((file.st_size - length) >> 30) * FREEING_MICROSECONDS_PER_GB);
+	return (int) syscall(SYS_ftruncate, fd, length);
+}
+
+int
+clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+	long seconds = clock_id == CLOCK_MONOTONIC ? knob_number("clock", 0) : 0;
+
+	if (seconds == 0)
+		return (int) syscall(SYS_clock_gettime, clock_id, tp);
+	*tp = (struct timespec){.tv_sec = seconds};
+	return 0;
 }
 
 uid_t

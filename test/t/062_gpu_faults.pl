@@ -78,6 +78,17 @@ clean_ok($node, 'a cancel while sorting', $session);
 is(service_pid($node), $service, 'and the service is not replaced');
 knob($node, 'gpu0.sort');
 
+# Nor is freeing a huge file.
+configure($node, service_timeout => '1s');
+knob($node, 'disk', 'slow');
+$session = open_cursor($node, SPILL);
+truncate $_, 50 * 2**30 or die "could not extend $_: $!\n"
+  for grep { -f } temporary_files($node->data_dir . '/base');
+$session->query('COMMIT');
+clean_ok($node, 'a huge file', $session);
+is(service_pid($node), $service, 'is freed by the same service');
+knob($node, 'disk');
+
 knob($node, 'gpu0.gather', 'hang');
 like(outcome($node), $LOST, 'a call that hangs fails its sort');
 knob($node, 'gpu0.gather');
