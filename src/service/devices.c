@@ -287,7 +287,9 @@ devices_admit(DeviceWish wish, SortConfig *config, Sort **sort, int *device, cha
 			return REPLY_NO_LOCALE;
 		if (*device == DEVICE_CPU)
 			return REPLY_NO_MEMORY;
-		if (status == SORT_DEVICE_ERROR)
+
+		/* A broken GPU refuses memory just as a full one does. */
+		if (config->device->error[0] != '\0')
 			devices_fail(*device, text);
 		tried |= 1U << *device;
 		starting = explain_no_gpu(why_no_gpu);
