@@ -61,6 +61,7 @@ wire_receive(int socket, void *message, size_t bytes, int *fd)
 	struct iovec part = {message, bytes};
 	struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
 	WireRights rights;
+	int flags = MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC;
 	ssize_t length;
 
 	if (fd != NULL)
@@ -70,7 +71,11 @@ wire_receive(int socket, void *message, size_t bytes, int *fd)
 		header.msg_controllen = CMSG_LEN(sizeof(int));
 		*fd = -1;
 	}
-	length = recvmsg(socket, &header, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC);
+	length = recvmsg(socket, &header, flags);
+
+	/* A peer that left mail unread is reported once, ahead of its last messages. */
+	if (length < 0 && errno == ECONNRESET)
+		length = recvmsg(socket, &header, flags);
 	if (length < 0)
 		return errno == EAGAIN || errno == EINTR ? WIRE_NOTHING_YET : WIRE_CLOSED;
 	if (fd != NULL && header.msg_controllen >= CMSG_LEN(sizeof(int)) &&
