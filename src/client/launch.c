@@ -77,6 +77,7 @@ service_problem(void)
 		[OUTAGE_NO_WORKER_SLOT] = "all of max_worker_processes are in use",
 		[OUTAGE_CANNOT_START] = "the service could not be started; see the server log",
 		[OUTAGE_FAILED] = "the service has failed and will be restarted",
+		[OUTAGE_VERSION] = "the installed service does not match the loaded library",
 	};
 	SharedState *state = shared_state();
 	int64 doubted_since;

@@ -30,6 +30,7 @@ typedef enum Outage
 	OUTAGE_NO_WORKER_SLOT,
 	OUTAGE_CANNOT_START,
 	OUTAGE_FAILED,
+	OUTAGE_VERSION,
 } Outage;
 
 /* Starts zeroed.  Times are those of clock_ms(), or 0. */

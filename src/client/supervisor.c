@@ -55,6 +55,7 @@ static int lock_file = -1;
 static pid_t service_pid;
 static int service_socket = -1;
 static int64 asked_at; /* for a sign of life that has not come */
+static bool has_answered;
 static int64 back_off_ms;
 
 static int gpu_faults[MAX_GPUS];
@@ -143,6 +144,7 @@ start_service(void)
 	}
 	service_socket = sockets[0];
 	asked_at = 0;
+	has_answered = false;
 	send_settings();
 	ereport(DEBUG1,
 			errmsg_internal("gpusort service started with PID %d", service_pid));
@@ -217,6 +219,7 @@ receive_notices(void)
 		{
 			case NOTICE_ALIVE:
 				asked_at = 0;
+				has_answered = true;
 				pg_atomic_write_u64(&state->doubted_since, 0);
 				break;
 			case NOTICE_GPU_FAULT:
@@ -282,6 +285,29 @@ back_off(Outage outage)
 	service_declare_outage(outage, 0);
 }
 
+/*
+ * The next sort starts a supervisor from the new library, unless the old one is
+ * preloaded.  Backends of this version must then not start one for every sort.
+ */
+static void
+leave_for_upgrade(int pid)
+{
+	if (has_answered)
+		ereport(LOG,
+				errmsg("gpusort service (PID %d) has made way for a new version", pid));
+	else
+	{
+		ereport(LOG,
+				errmsg("gpusort service (PID %d) is of another version than the loaded "
+					   "library",
+					   pid),
+				errhint("If gpusort is in shared_preload_libraries, restart the "
+						"server."));
+		service_declare_outage(OUTAGE_VERSION, MAX_BACK_OFF_MS);
+	}
+	proc_exit(0);
+}
+
 static void
 run_service(void)
 {
@@ -298,12 +324,7 @@ run_service(void)
 	if (ending == ENDING_RESTART)
 		return;
 	if (status == 0)
-	{
-		/* The next sort starts a supervisor from the new library. */
-		ereport(LOG,
-				errmsg("gpusort service (PID %d) has made way for a new version", pid));
-		proc_exit(0);
-	}
+		leave_for_upgrade(pid);
 	stats_count(COUNTER_SERVICE_FAILURES, 1);
 	ereport(LOG, errmsg("gpusort service (PID %d) failed: %s", pid,
 						wait_result_to_str(status)));
