@@ -49,7 +49,7 @@ typedef enum Greeted
 /* While "pausing", new sorts are told to come again. */
 extern Greeted connection_greet(Connection *connection, bool pausing);
 
-/* Has a client shown that this program or its libc is out of date? */
+/* Has a client shown that this program is out of date? */
 extern bool connection_saw_upgrade(void);
 
 /* Answers the requests that have come.  False once the client has hung up. */

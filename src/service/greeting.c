@@ -47,12 +47,10 @@ open_sort(Connection *connection, const SortOptions *options, bool pausing)
 {
 	if (!options_are_valid(options))
 		return REPLY_BAD_REQUEST;
+
+	/* Backends have the postmaster's libc, so a new service would not help them. */
 	if (options->nlocales > 0 && strcmp(options->libc_version, libc_version()) != 0)
-	{
-		/* A backend from before an upgrade is no reason to start afresh. */
-		saw_upgrade |= strverscmp(options->libc_version, libc_version()) > 0;
 		return REPLY_VERSION;
-	}
 	if (pausing)
 		return REPLY_BUSY;
 	connection->is_leader = true;

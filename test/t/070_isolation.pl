@@ -22,6 +22,7 @@ my $program = PostgreSQL::Test::Utils::tempdir() . '/service';
 my $original = $node->safe_psql('postgres', 'SHOW gpusort.debug_service_program');
 cp($original, $program) or die "could not copy $original: $!\n";
 configure($node, debug_service_program => $program);
+$node->restart;
 my $service = service_pid($node);
 my $version = 0;
 
@@ -156,23 +157,19 @@ knob($node, 'gpu0.gather');
 clean_ok($node, 'bad replies');
 
 # Upgrades.
-is(greet(nlocales => 1, libc => '1.0')->{status}, 'version', 'an older libc may not use locales');
+is(greet(nlocales => 1, libc => $_)->{status}, 'version', "libc $_ may not use locales")
+  for '1.0', '99.0';
 is(greet(libc => '1.0')->{status}, 'ok', 'but may sort without');
 is(service_pid($node), $service, 'and the service stays');
 
-for my $upgrade ([ 'libc', nlocales => 1, libc => '99.0' ], [ 'gpusort', version => 0 ])
-{
-	my ($what, %hello) = @$upgrade;
-	my $supervisor = supervisor_pid($node);
-	my $session = open_cursor($node);
-
-	cp($original, "$program.new") and rename "$program.new", $program if $what eq 'gpusort';
-	is(greet(%hello)->{status}, 'version', "a newer $what is refused");
-	is($session->query(q{SELECT drain('c'); COMMIT}), ROWS, 'the old service finishes its sort');
-	await_log($node, qr/\(PID $service\) has made way/, 1, 'and makes way');
-	$service = service_pid($node, $service);
-	isnt(supervisor_pid($node), $supervisor, 'along with its supervisor');
-	clean_ok($node, "an upgrade of $what", $session);
-}
+my $supervisor = supervisor_pid($node);
+my $session = open_cursor($node);
+cp($original, "$program.new") and rename "$program.new", $program;
+is(greet(version => 0)->{status}, 'version', 'a newer gpusort is refused');
+is($session->query(q{SELECT drain('c'); COMMIT}), ROWS, 'the old service finishes its sort');
+await_log($node, qr/\(PID $service\) has made way/, 1, 'and makes way');
+service_pid($node, $service);
+isnt(supervisor_pid($node), $supervisor, 'along with its supervisor');
+clean_ok($node, 'an upgrade', $session);
 
 done_testing();
