@@ -114,12 +114,9 @@ take_warm(size_t bytes)
 Lane *
 lane_acquire(uint32_t page_bytes, Device *device, bool needed)
 {
-	size_t bytes = (size_t) LANE_SLOTS * PAGE_MIN_BYTES;
-	Lane *lane;
+	size_t bytes = (size_t) LANE_SLOTS * page_bytes;
+	Lane *lane = take_warm(bytes);
 
-	while (bytes < (size_t) LANE_SLOTS * page_bytes)
-		bytes *= 2;
-	lane = take_warm(bytes);
 	if (lane == NULL)
 		lane = create(bytes, needed);
 	if (lane == NULL && lanes_give_back())
