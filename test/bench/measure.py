@@ -2,12 +2,15 @@
 
 import re
 import sys
+from contextlib import ExitStack
+from statistics import median
 
 import contestants
 import tables
 from sessions import CORES, BenchError, duckdb, psql, side_by_side
 
 DEVICE_NAMES = {"gpu": "GPU", "cpu": "CPU"}
+TURNS_MS = 1000
 
 
 def best_of(measure, at_least):
@@ -131,4 +134,20 @@ class Bench:
                 result = self.time(case, contestant, size, once)
                 if result:
                     self.record(case.name, contestant.name, *result)
+        self.check(cases, entered, size)
+
+    def compare_in_turns(self, cases, names, size):
+        """For small differences: the contestants take turns, so that noise hits them alike."""
+        cases = self.cases(cases, size)
+        entered = self.contestants(names)
+        for case in cases:
+            tables.set_workers(case.tables, size, None)
+            with ExitStack() as stack:
+                sessions = [stack.enter_context(self.connect(case, contestant, size))
+                            for contestant in entered]
+                turns = []
+                while len(turns) < 7 or sum(ms + 1 for ms, _ in sum(turns, [])) < TURNS_MS:
+                    turns.append([explain(session, case.sql) for session in sessions])
+            for contestant, runs in zip(entered, zip(*turns)):
+                self.record(case.name, contestant.name, median(ms for ms, _ in runs), runs[-1][1])
         self.check(cases, entered, size)

@@ -71,8 +71,9 @@ def scaling(bench):
 @suite
 def unfavourable(bench):
     """Inputs that favour stock, from a tenth of the rows, at three values of work_mem"""
-    bench.compare([case for work_mem in ("64kB", "4MB", "1GB")
-                   for case in workloads.favouring_stock(work_mem)], "stock auto", bench.rows // 10)
+    cases = [case for work_mem in ("64kB", "4MB", "1GB")
+             for case in workloads.favouring_stock(work_mem)]
+    bench.compare_in_turns(cases, "stock auto", bench.rows // 10)
 
 
 @suite
