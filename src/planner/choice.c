@@ -16,7 +16,6 @@
 #include "optimizer/plancat.h"
 #include "parser/parsetree.h"
 
-#include "keys/keys.h"
 #include "planner/planner.h"
 #include "settings.h"
 
@@ -35,6 +34,16 @@ bool
 gpusort_is_installed(void)
 {
 	return OidIsValid(get_extension_oid("gpusort", true));
+}
+
+double
+key_class_cost(KeyClass class)
+{
+	static const double costs[] = {
+		[KEY_FIXED] = 1, [KEY_VARIABLE] = 4, [KEY_COLLATED] = 20};
+
+	Assert(class != KEY_UNENCODABLE);
+	return costs[class];
 }
 
 bool

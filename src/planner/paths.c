@@ -20,7 +20,6 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 
-#include "keys/keys.h"
 #include "planner/planner.h"
 #include "settings.h"
 
@@ -28,9 +27,6 @@
 #define COST_OF_SETUP 100000
 #define COST_PER_ROW 2
 #define COST_PER_BYTE 0.04
-
-static const double key_costs[] = {
-	[KEY_FIXED] = 1, [KEY_VARIABLE] = 4, [KEY_COLLATED] = 20};
 
 /* The cost of one row's keys, or -1 if some key needs a comparator. */
 static double
@@ -47,7 +43,7 @@ cost_of_keys(const Query *query, List *columns)
 
 		if (class == KEY_UNENCODABLE)
 			return -1;
-		cost += key_costs[class];
+		cost += key_class_cost(class);
 	}
 	return cost;
 }

@@ -12,6 +12,7 @@
 #include "nodes/pathnodes.h"
 
 #include "executor/nodes.h"
+#include "keys/keys.h"
 
 /* Where in a statement a plan node stands. */
 typedef struct Place
@@ -39,6 +40,9 @@ extern bool is_custom_node(const Plan *plan, const CustomScanMethods *methods);
 extern bool gpusort_is_installed(void);
 extern bool sort_is_worth_taking(const Sort *sort, double rows, const Place *place);
 extern bool keys_need_comparator(const Sort *sort);
+
+/* choice.c: the work of making one key, in units of cpu_operator_cost. */
+extern double key_class_cost(KeyClass class);
 
 /* rewrite.c */
 extern void rewrite_sorts(PlannedStmt *stmt);

@@ -21,8 +21,24 @@
 #include "compat.h"
 #include "planner/planner.h"
 
-/* A fused scan is this much cheaper than the planner thinks, and gains less. */
-#define FUSED_SCAN_GAIN 3
+/*
+ * A fused scan is cheaper than the planner thinks, and is half done before workers
+ * have started.  They pay from this many times parallel_setup_cost.
+ */
+#define WORTH_WORKERS 8
+
+/* The work that workers would share: the scan, and making the keys. */
+static double
+cost_of_load(const Sort *sort)
+{
+	const Plan *input = sort->plan.lefttree;
+	double per_row = 0;
+
+	for (int i = 0; i < sort->numCols; i++)
+		per_row +=
+			key_class_cost(key_class(sort->sortOperators[i], sort->collations[i]));
+	return input->total_cost + input->plan_rows * per_row * cpu_operator_cost;
+}
 
 static bool
 statement_allows_workers(const PlannedStmt *stmt)
@@ -52,8 +68,8 @@ workers_for_input(const Sort *sort, const Place *place)
 	ListCell *cell;
 
 	if (!place->may_add_workers || !statement_allows_workers(place->stmt) ||
-		input->total_cost < parallel_setup_cost * FUSED_SCAN_GAIN ||
-		keys_need_comparator(sort))
+		keys_need_comparator(sort) ||
+		cost_of_load(sort) < parallel_setup_cost * WORTH_WORKERS)
 		return 0;
 	foreach(cell, only_seq_scans(input))
 	{
