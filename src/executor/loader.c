@@ -6,11 +6,16 @@
  * service until gpusort.min_rows rows or work_mem bytes have really arrived.
  * Until then rows wait in the stash.  Afterwards the stash only collects single
  * rows into batches; those of a fused heap scan pass it by.
+ *
+ * The stash would slow a small sort by a tenth.  So where one is expected, the
+ * first gpusort.min_rows single rows, the "head", go straight to core's sort.  They
+ * can only be had back sorted, which pays once as many again have been stashed.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "executor/heap_scan.h"
 #include "executor/loader.h"
@@ -18,6 +23,8 @@
 
 /* Enough for a batch of ordinary rows, and within the smallest work_mem. */
 #define BATCH_BYTES 32768
+
+static void add_slot(Loader *loader, TupleTableSlot *slot, bool count_row);
 
 Loader *
 loader_create(PlanState *node, TupleTableSlot *slot, bool is_leader)
@@ -30,6 +37,13 @@ loader_create(PlanState *node, TupleTableSlot *slot, bool is_leader)
 	loader->expected_rows = node->plan->plan_rows + (double) loader->spec.offset;
 	loader->is_leader = is_leader;
 	loader->slot = slot;
+	loader->stash_limit = (Size) work_mem * 1024;
+	if (is_leader && loader->expected_rows < gpusort_min_rows)
+		loader->head_rows = gpusort_min_rows;
+
+	/* A bounded sort would not give them all back. */
+	if (loader->spec.bound >= 0)
+		loader->head_rows = Min(loader->head_rows, loader->spec.bound);
 	if (!gpusort_enabled)
 		loader->reason = FALLBACK_DISABLED;
 	else if (node->state->es_epq_active != NULL)
@@ -79,6 +93,7 @@ loader_share(Loader *loader, SharedLoad *shared, int workers)
 	pg_atomic_init_u64(&shared->sent, 0);
 	pg_atomic_init_u32(&shared->flags, 0);
 	loader->shared = shared;
+	loader->head_rows = 0;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -175,13 +190,37 @@ get_slots(Loader *loader)
 	return loader->client != NULL && client_join(loader->client, &loader->reason);
 }
 
+static void
+begin_core_sort(Loader *loader)
+{
+	MemoryContext caller = MemoryContextSwitchTo(loader->context);
+
+	core_sort_begin(&loader->core, loader->desc, loader->spec.keys, work_mem,
+					loader->random_access, loader->spec.bound);
+	MemoryContextSwitchTo(caller);
+}
+
 void
 loader_fall_back(Loader *loader, FallbackReason reason)
 {
 	loader->state = LOADER_SORTING;
 	loader->reason = reason;
-	core_sort_begin(&loader->core, loader->desc, loader->spec.keys, work_mem,
-					loader->random_access, loader->spec.bound);
+	if (loader->core.state == NULL)
+		begin_core_sort(loader);
+}
+
+static void
+send_head(Loader *loader)
+{
+	tuplesort_performsort(loader->core.state);
+	for (int64 row = 0; row < loader->core.rows; row++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		core_sort_fetch(&loader->core, row, loader->slot);
+		add_slot(loader, loader->slot, false);
+	}
+	ExecClearTuple(loader->slot);
+	core_sort_end(&loader->core);
 }
 
 static void
@@ -207,6 +246,8 @@ decide(Loader *loader, bool large)
 		loader->state = LOADER_REFUSED;
 	if (loader->state != LOADER_REFUSED)
 		empty_stash(loader);
+	if (loader->state == LOADER_SENDING && loader->core.state != NULL)
+		send_head(loader);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -223,7 +264,27 @@ is_large(Loader *loader, int rows)
 		arrived = Max(arrived, in_all);
 	}
 	return arrived >= (uint64) gpusort_min_rows ||
-		   loader->stash.bytes >= (Size) work_mem * 1024;
+		   loader->stash.bytes > loader->stash_limit;
+}
+
+/* The stash gets what the head has left of work_mem. */
+static void
+end_head(Loader *loader)
+{
+	loader->head_rows = 0;
+	if (loader->core.state != NULL)
+		loader->stash_limit -=
+			Min(loader->stash_limit, MemoryContextMemAllocated(loader->context, true));
+}
+
+static inline void
+add_to_head(Loader *loader, TupleTableSlot *slot)
+{
+	if (unlikely(loader->core.state == NULL))
+		begin_core_sort(loader);
+	core_sort_put(&loader->core, slot);
+	if (unlikely(--loader->head_rows == 0))
+		end_head(loader);
 }
 
 static void
@@ -261,6 +322,8 @@ loader_add_batch(Loader *loader, Batch *batch)
 		send_batch(loader, batch);
 		return;
 	}
+	if (loader->head_rows > 0)
+		end_head(loader);
 	batch_deform(batch);
 	for (int i = 0; i < batch->rows; i++)
 		batch_write_row(batch, i, stash_add(&loader->stash, batch->row_lengths[i]));
@@ -286,7 +349,10 @@ loader_drain(Loader *loader, PlanState *child, bool count_rows)
 				loader->at_end = true;
 				break;
 			}
-			add_slot(loader, slot, count_rows);
+			if (loader->head_rows > 0)
+				add_to_head(loader, slot);
+			else
+				add_slot(loader, slot, count_rows);
 		}
 	}
 	PG_FINALLY();

@@ -52,6 +52,8 @@ typedef struct Loader
 	bool at_end;		   /* the child has no more rows */
 	FallbackReason reason; /* may be set before the state follows */
 	Stash stash;
+	Size stash_limit;
+	int64 head_rows;	  /* that are still to go to core's sort before the decision */
 	TupleTableSlot *slot; /* for rows from the stash */
 
 	SortClient *client;

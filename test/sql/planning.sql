@@ -42,6 +42,28 @@ SELECT verify('SELECT * FROM tickets WHERE desk % 7 = desk ORDER BY desk, id');
 CREATE FUNCTION all_tickets() RETURNS SETOF tickets ROWS 1000 LANGUAGE plpgsql
 AS 'BEGIN RETURN QUERY TABLE tickets; END';
 SELECT verify('SELECT * FROM all_tickets() ORDER BY desk, id', 'GpuSort(Function Scan');
+
+-- Its first min_rows rows go to core's sort, and leave it if as many again follow.
+SET gpusort.min_rows = 4000;
+CREATE VIEW guessed AS
+SELECT columns, size,
+       format('SELECT %s FROM (SELECT * FROM all_tickets() LIMIT %s) t ORDER BY %1$s %3$s',
+              columns, size, tail) AS query
+FROM unnest(ARRAY['nullif(id % 5000, 7)', 'id::text', 'desk, -id']) columns,
+     (VALUES (4000, ''), (7999, ''), (8000, ''), (20000, 'LIMIT 9 OFFSET 3991')) s (size, tail);
+SELECT columns, size, verify(query, CASE WHEN size < 8000 THEN 'GpuSort[' ELSE 'GpuSort(' END)
+FROM guessed ORDER BY 1, 2;
+SET work_mem = '64kB';
+SELECT columns, size, verify(query, CASE WHEN size = 4000 THEN 'GpuSort[' ELSE 'GpuSort(' END)
+FROM guessed ORDER BY 1, 2;
+RESET work_mem;
+DROP VIEW guessed;
+
+-- A cached plan may have a LIMIT below today's min_rows.
+PREPARE first_tickets AS SELECT id FROM all_tickets() ORDER BY -id LIMIT 2 OFFSET 4000;
+EXECUTE first_tickets;
+SET gpusort.min_rows = 10000;
+EXECUTE first_tickets;
 DROP FUNCTION all_tickets;
 :plan SELECT * FROM desks ORDER BY label;
 :plan SELECT * FROM tickets WHERE id < 100 ORDER BY desk;
