@@ -92,7 +92,7 @@ PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -Wall -Wmissing-prototyp
 	-Wpointer-arith -Wdeclaration-after-statement -Wshadow -Wvla -Wformat-security \
 	-fno-strict-aliasing -fstack-protector-strong \
 	$(SERVICE_CFLAGS) $(WERROR_FLAGS) $(SANITIZE_FLAGS)
-PROGRAM_DIR := $(call folder_for,programs,$(shell $(CC) -dumpversion 2>&1) $(PROGRAM_FLAGS))
+PROGRAM_DIR := $(call folder_for,programs,$(shell $(CC) -dumpversion 2>/dev/null) $(PROGRAM_FLAGS))
 program_objects = $(call objects,$(PROGRAM_DIR),$(wildcard $(1)))
 
 $(PROGRAM_DIR)/%.o: %.c
