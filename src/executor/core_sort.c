@@ -4,7 +4,7 @@
  *
  * It sorts inputs that the service does not get, and the groups of rows that
  * their keys could not tell apart.  Like core's Sort, it takes a lone column out
- * of its row, which is much faster.
+ * of its row, which is much faster but allows only one key.
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@ core_sort_begin(CoreSort *sort, TupleDesc desc, const Sort *keys, int kilobytes,
 	int options = (random_access ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE) |
 				  (bound >= 0 ? TUPLESORT_ALLOWBOUNDED : TUPLESORT_NONE);
 
-	*sort = (CoreSort){.lone_column = desc->natts == 1 &&
+	*sort = (CoreSort){.lone_column = desc->natts == 1 && keys->numCols == 1 &&
 									  datum_sort_suits(TupleDescAttr(desc, 0))};
 	if (sort->lone_column)
 		sort->state = tuplesort_begin_datum(

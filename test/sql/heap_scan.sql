@@ -43,6 +43,12 @@ FROM unnest(ARRAY['label COLLATE "C", id', 'note COLLATE "C" DESC, label COLLATE
                   'label COLLATE "C", weight, id', 'weight, label COLLATE "C", id',
                   'label COLLATE "C", id::oid FETCH FIRST 9 ROWS WITH TIES']) clause;
 
+-- A lone column may then have several keys, here in groups of ties.
+CREATE TABLE padded AS SELECT repeat('.', 600) || id % 3 || repeat(' ', id % 5) AS label
+FROM generate_series(1, 100) id;
+SELECT verify('DECLARE c CURSOR FOR SELECT label FROM padded ORDER BY label::bpchar COLLATE "C", label DESC',
+              then_ => '{FETCH ALL FROM c}');
+
 -- Dead, updated and aborted rows, empty pages, and pages that are all visible
 DELETE FROM parcels WHERE id % 5 = 0 OR id BETWEEN 1000 AND 1400;
 UPDATE parcels SET weight = -weight WHERE id % 7 = 0;
