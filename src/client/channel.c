@@ -40,7 +40,7 @@ close_passed_fd(Channel *channel)
 }
 
 /* Hanging up frees the lane for another sort, so the mapping has to go first. */
-void
+static void
 channel_close(Channel *channel)
 {
 	if (channel->slots != NULL)

@@ -33,7 +33,6 @@ typedef enum Patience
 
 /* The channel is closed when this context, in which it must lie, is reset. */
 extern void channel_init(Channel *channel, MemoryContext context);
-extern void channel_close(Channel *channel);
 
 /* Connects and says hello, starting the service if need be. */
 extern FallbackReason channel_connect(Channel *channel, Hello *hello,

@@ -338,7 +338,6 @@ client_finish(SortClient *client, uint64 rows, bool random_access, SortSummary *
 		.runs = reply.finished.runs,
 		.peak_memory = reply.finished.memory,
 		.disk = reply.finished.disk,
-		.inexact = reply.finished.inexact != 0,
 	};
 	device_label(reply.finished.device, summary->device);
 	strlcpy(summary->why_no_gpu, reply.text, sizeof(summary->why_no_gpu));

@@ -61,7 +61,6 @@ typedef struct SortSummary
 	uint64 runs;
 	uint64 peak_memory; /* bytes */
 	uint64 disk;		/* bytes */
-	bool inexact;		/* pages may have tie flags set */
 } SortSummary;
 
 /* Makes the sort known to the service, which sets nothing aside for it yet. */
