@@ -13,7 +13,6 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
 #include "miscadmin.h"
 
 #include "executor/result.h"

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "executor/stash.h"
 
 #define FIRST_CHUNK_BYTES 4096

@@ -17,7 +17,6 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 
 #include "planner/planner.h"
