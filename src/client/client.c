@@ -19,7 +19,6 @@
 /* A sort this large is worth the few milliseconds that the service takes to start. */
 #define ROWS_WORTH_A_WAIT 200000
 
-#define MAX_FEEDERS 256
 #define MAX_RETRY_MS 32
 
 /*
@@ -74,8 +73,8 @@ fill_options(SortOptions *options, const SortRequest *request)
 	options->memory_limit = (uint64) Max(gpusort_sort_memory, 0) * 1024;
 	options->owner = (SortOwner){MyProcPid, GetSessionUserId(), MyDatabaseId};
 	options->wish = wishes[gpusort_device];
-	options->feeders = Min(Max(request->feeders, 1), MAX_FEEDERS);
-	options->threads = Min(Max(request->threads, 0), MAX_FEEDERS);
+	options->feeders = Min(Max(request->feeders, 1), SORT_MAX_FEEDERS);
+	options->threads = Min(Max(request->threads, 0), SORT_MAX_FEEDERS);
 	options->presorted = request->presorted;
 	options->run_rows = gpusort_debug_run_rows;
 	options->memory_rows = gpusort_debug_memory_rows;

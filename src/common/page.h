@@ -39,6 +39,9 @@
 #error "gpusort supports only little-endian machines"
 #endif
 
+/* Processes that may make pages for one sort. */
+#define SORT_MAX_FEEDERS 256
+
 #define PAGE_MAX_BYTES (1U << 20)
 #define PAGE_MIN_BYTES (1U << 15)
 #define PAGE_ALIGN(bytes) (((bytes) + 7U) & ~7U)

@@ -146,7 +146,7 @@ typedef struct SortFigures
 	uint64_t memory; /* in a Report, held now; in a Reply, the peak */
 	uint64_t disk;
 	int32_t device;
-	uint32_t inexact;
+	uint32_t unused;
 } SortFigures;
 
 typedef struct Reply

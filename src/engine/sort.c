@@ -126,10 +126,7 @@ sort_in_memory(Sort *sort, int threads)
 	share_shrink(&sort->share,
 				 sort->cost + (uint64_t) RUN_WRITING_PAGES * sort->shop.page_bytes);
 	if (sort->order != NULL)
-	{
 		sort->progress.runs = sort->order->runs;
-		sort->progress.inexact = sort->order->inexact;
-	}
 	pthread_mutex_unlock(&sort->lock);
 	return status;
 }
@@ -141,7 +138,6 @@ collect_runs(Sort *sort, int threads)
 	Feeder *leader = sort_leader(sort);
 	SortStatus status = leader->blocks.count ? feeder_spill(leader, threads) : SORT_OK;
 	Run **end = &sort->runs;
-	bool inexact = false;
 
 	if (status != SORT_OK)
 		return status;
@@ -150,14 +146,10 @@ collect_runs(Sort *sort, int threads)
 		*end = sort->feeders[i]->runs;
 		sort->feeders[i]->runs = NULL;
 		for (; *end != NULL; end = &(*end)->next)
-		{
-			inexact |= (*end)->inexact;
 			sort->nruns++;
-		}
 	}
 
 	pthread_mutex_lock(&sort->lock);
-	sort->progress.inexact = inexact;
 	sort->progress.phase = PHASE_MERGING;
 	pthread_mutex_unlock(&sort->lock);
 	return SORT_OK;

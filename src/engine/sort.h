@@ -18,7 +18,6 @@
 #include "engine/device.h"
 
 #define SORT_MIN_MEMORY ((uint64_t) 1 << 20)
-#define SORT_MAX_FEEDERS 256
 
 typedef struct Sort Sort;
 typedef struct Feeder Feeder;
@@ -59,7 +58,6 @@ typedef struct SortProgress
 	uint64_t peak_memory; /* the most bytes in use at once */
 	uint64_t disk;		  /* bytes of temporary files */
 	uint64_t steps;		  /* keeps rising while a long call is at work */
-	bool inexact;		  /* once finished: pages may have tie flags set */
 } SortProgress;
 
 /*

@@ -268,7 +268,7 @@ job_figures(Job *job, SortFigures *figures)
 
 	sort_progress(job->sort, &progress);
 	*figures = (SortFigures){progress.rows, progress.runs, progress.memory,
-							 progress.disk, job->device,   progress.inexact};
+							 progress.disk, job->device};
 	return progress;
 }
 

@@ -85,7 +85,6 @@ spilled(void)
 			(Case){{keys, 50000, 2, 20, .max_row_bytes = 30}, 1, MEGABYTE}, NULL);
 
 		CHECK(progress.disk > 0 && progress.runs >= 4);
-		CHECK(!progress.inexact);
 	}
 }
 
@@ -132,7 +131,7 @@ tie_flags_across_windows(void)
 		SortProgress progress =
 			check_case((Case){shape, 1, MEGABYTE, quick ? 1000 : 0}, NULL);
 
-		CHECK(progress.disk > 0 && progress.inexact);
+		CHECK(progress.disk > 0);
 	}
 }
 
