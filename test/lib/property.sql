@@ -79,6 +79,7 @@ DECLARE
                    ELSE one_of('encoded'::text, 'encoded', 'encoded', 'string', 'string', 'comparator') END;
     generator generators := one_of(VARIADIC ARRAY(SELECT g FROM generators g WHERE kind = wanted));
     ordering collations := one_of(VARIADIC ARRAY(SELECT c FROM collations c));
+    other_ordering text := one_of(VARIADIC ARRAY(SELECT name FROM collations));
     distinct_values int := one_of(1, 2, 5, 40, 1000, 2000000000);
     stream int := below(1e9);
     value_number text := one_of(format('pick(id, %s, %s)', stream, distinct_values),
@@ -90,7 +91,9 @@ BEGIN
                      WHERE pick(id, %s, 100) >= %s) %s AS c%s',
                    generator.expression, value_number, stream, stream + 1, one_of(0, 0, 1, 30, 95),
                    CASE WHEN wanted = 'string' THEN 'COLLATE ' || quote_ident(ordering.name) END, number),
-            'c' || number || CASE WHEN wanted = 'string' THEN one_of(''::text, '', '', ' COLLATE "C"') ELSE '' END,
+            format(CASE WHEN wanted <> 'string' THEN 'c%s'
+                   ELSE one_of('c%s'::text, 'c%s', 'c%s COLLATE "C"', 'c%s COLLATE %I, c%1$s') END,
+                   number, other_ordering),
             generator.plain AND (wanted <> 'string' OR ordering.plain),
             wanted <> 'comparator')::drawn_column;
 END $$;
@@ -109,7 +112,7 @@ BEGIN
 
     -- Rows that tie must look the same.
     IF NOT plain OR random() < 0.7 THEN
-        names := one_of('id'::text, '*');
+        names := one_of('id'::text, '*', '-id AS computed');
         ordering := ordering || one_of(', id'::text, ', id DESC');
     END IF;
     RETURN format('SELECT %s FROM drawn %s ORDER BY %s %s %s', names,
@@ -127,6 +130,7 @@ RETURN ARRAY(SELECT one_of('FETCH ' || below(40), 'FETCH BACKWARD ' || below(40)
 CREATE FUNCTION random_case(seed int) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     rows int;
+    min_rows int;
     columns drawn_column[];
     script text;
     statement text;
@@ -135,12 +139,13 @@ DECLARE
 BEGIN
     PERFORM setseed(seed / 2147483648.0);
     rows := CASE WHEN random() < 0.04 THEN 3000 + below(20000) ELSE below(2 ^ (random() * 11)) END;
+    min_rows := CASE WHEN random() < 0.15 THEN below(rows) ELSE 0 END;
     columns := ARRAY(SELECT draw_column(n, rows) FROM generate_series(1, 1 + below(5)) n);
     script := format('CREATE UNLOGGED TABLE drawn AS SELECT id, %s FROM generate_series(1, %s) id;
-                      SET LOCAL gpusort.min_rows = 0; SET LOCAL min_parallel_table_scan_size = 0;
+                      SET LOCAL gpusort.min_rows = %s; SET LOCAL min_parallel_table_scan_size = 0;
                       SET LOCAL parallel_setup_cost = 0; SET LOCAL max_parallel_workers_per_gather = %s;
                       SET LOCAL gpusort.sort_memory = %s; SET LOCAL work_mem = %s',
-                     (SELECT string_agg(definition, ', ') FROM unnest(columns)), rows,
+                     (SELECT string_agg(definition, ', ') FROM unnest(columns)), rows, min_rows,
                      CASE WHEN random() < 0.1 OR rows > 3000 THEN below(4) ELSE 0 END,
                      one_of(-1, 1024, 1024 + below(3000)), one_of(64, 4096));
     EXECUTE script;
@@ -150,9 +155,15 @@ BEGIN
         IF random() < 0.2 THEN
             statement := 'DECLARE c SCROLL CURSOR FOR ' || statement;
             moves := draw_moves(rows);
+        ELSIF random() < 0.3 THEN
+            -- verify() would make it a subquery, and some plans are made only at the top.
+            statement := 'DECLARE c NO SCROLL CURSOR FOR ' || statement;
+            moves := '{FETCH ALL FROM c}';
         END IF;
         -- Long texts that differ only beyond what the service is sent may go back to core.
-        answer := verify(statement, 'GpuSort(|GpuSort[keys did not settle', then_ => moves);
+        answer := verify(statement, 'GpuSort(|GpuSort[keys did not settle' ||
+                         CASE WHEN min_rows > 0 THEN '|GpuSort[too few rows|Sort(' ELSE '' END,
+                         then_ => moves);
         EXIT WHEN answer <> 'ok';
     END LOOP;
     DROP TABLE drawn;
