@@ -8,6 +8,12 @@ NVCC ?= $(shell command -v nvcc || command -v /usr/local/cuda/bin/nvcc)
 NVCC := $(NVCC)
 CUDA_ARCH ?= all
 
+# The C is C23, for GCC 16.  Structures go to other processes, so their padding is
+# zeroed too.  nvcc 13 stops at C++20, and refuses a GCC later than 15.
+MIN_GCC = 16
+C_FLAGS = -std=gnu23 -fzero-init-padding-bits=all
+CUDA_CXX ?= $(firstword $(foreach v,15 14 13 12,$(shell command -v g++-$(v))) g++)
+
 # Objects go into folders named after the command that compiles them, so no
 # change of server, compiler or flags can leave stale ones behind.
 objects = $(patsubst %,$(1)/%.o,$(basename $(2)))
@@ -33,7 +39,7 @@ LIBRARY_SOURCES = $(wildcard src/*.c \
 	$(patsubst %,src/%/*.c,keys client executor planner functions))
 
 PG_CPPFLAGS = -Isrc $(ICU_CFLAGS) -idirafter build/include
-PG_CFLAGS = -O2 $(WERROR_FLAGS) $(if $(filter address,$(SANITIZE)),$(SANITIZE_FLAGS))
+PG_CFLAGS = $(C_FLAGS) -O2 $(WERROR_FLAGS) $(if $(filter address,$(SANITIZE)),$(SANITIZE_FLAGS))
 SHLIB_LINK = $(ICU_LIBS) -lm
 EXTRA_CLEAN = build
 
@@ -68,18 +74,21 @@ all install installcheck:
 	$(error PGXS not found: install PostgreSQL's development files or set PG_CONFIG)
 endif
 
-# conda's PGXS names conda's own compiler, whose options the system's may lack.
+# conda's PGXS names conda's own compiler.
 ifeq ($(shell command -v $(firstword $(CC))),)
 override CC = cc
-override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
+
+check-compiler:
+	@[ "$$($(CC) -dumpversion | cut -d . -f 1)" -ge $(MIN_GCC) ] || { echo >&2 \
+		"gpusort needs GCC $(MIN_GCC) or later: install it, and name it in CC if it is not $(CC)."; exit 1; }
 
 # conda's server headers ask for <xlocale.h>, which glibc merged into <locale.h>.
 build/include/xlocale.h:
 	@mkdir -p $(@D)
 	@touch $@
 
-$(LIBRARY_DIR)/%.o: %.c | build/include/xlocale.h
+$(LIBRARY_DIR)/%.o: %.c | check-compiler build/include/xlocale.h
 	@mkdir -p $(@D)
 	$(COMPILE.c) -MMD -MP -o $@ $<
 
@@ -88,14 +97,14 @@ $(LIBRARY_DIR)/%.o: %.c | build/include/xlocale.h
 #
 
 SERVICE_CFLAGS ?= -O3 -g
-PROGRAM_FLAGS = -std=gnu11 -D_GNU_SOURCE -pthread -Isrc -Wall -Wmissing-prototypes \
+PROGRAM_FLAGS = $(C_FLAGS) -D_GNU_SOURCE -pthread -Isrc -Wall -Wmissing-prototypes \
 	-Wpointer-arith -Wdeclaration-after-statement -Wshadow -Wvla -Wformat-security \
 	-fno-strict-aliasing -fstack-protector-strong \
 	$(SERVICE_CFLAGS) $(WERROR_FLAGS) $(SANITIZE_FLAGS)
 PROGRAM_DIR := $(call folder_for,programs,$(shell $(CC) -dumpversion 2>/dev/null) $(PROGRAM_FLAGS))
 program_objects = $(call objects,$(PROGRAM_DIR),$(wildcard $(1)))
 
-$(PROGRAM_DIR)/%.o: %.c
+$(PROGRAM_DIR)/%.o: %.c | check-compiler
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -MMD -MP -c -o $@ $<
 
@@ -111,12 +120,12 @@ LINK_GPU = $(LINK)
 GPU_NOTE = @echo 'Building without nvcc: $(@F) will have the CPU device only.'
 else
 # "all" is every architecture of the toolkit, and PTX for later ones.
-CUDA_FLAGS = -std=c++17 -O3 -lineinfo -Isrc -arch=$(CUDA_ARCH) --threads 0 \
+CUDA_FLAGS = -ccbin $(CUDA_CXX) -std=c++20 -O3 -lineinfo -Isrc -arch=$(CUDA_ARCH) --threads 0 \
 	-Xcompiler -Wall $(if $(WERROR),-Werror all-warnings)
 CUDA_DIR := $(call folder_for,cuda,$(shell $(NVCC) --version | cksum) $(CUDA_FLAGS))
 GPU = $(call objects,$(CUDA_DIR),$(wildcard cuda/*.cu))
-LINK_GPU = $(NVCC) --no-device-link --cudart static --forward-unknown-to-host-compiler \
-	-pthread $(SANITIZE_FLAGS) $(SERVICE_LDFLAGS)
+LINK_GPU = $(NVCC) -ccbin $(CUDA_CXX) --no-device-link --cudart static \
+	--forward-unknown-to-host-compiler -pthread $(SANITIZE_FLAGS) $(SERVICE_LDFLAGS)
 
 $(CUDA_DIR)/%.o: %.cu
 	@mkdir -p $(@D)
@@ -186,4 +195,5 @@ dist:
 print-%: FORCE
 	@echo '$($*)'
 
-.PHONY: FORCE install-service uninstall-service test-programs test demo bench dist
+.PHONY: FORCE check-compiler install-service uninstall-service test-programs test demo \
+	bench dist

@@ -10,7 +10,7 @@ jobs:
     container: debian:bookworm
     timeout-minutes: 90
     steps:
-      - run: apt-get update && apt-get install -y bzip2 ca-certificates git
+      - run: apt-get update && apt-get install -y bzip2 ca-certificates gcc git libc6-dev make
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
       - uses: mamba-org/setup-micromamba@v2

@@ -24,7 +24,6 @@
 #ifndef GPUSORT_PAGE_H
 #define GPUSORT_PAGE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

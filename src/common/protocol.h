@@ -41,7 +41,7 @@ typedef struct Greeting
 	uint32_t version;
 } Greeting;
 
-#define GREETING ((Greeting){PROTOCOL_MAGIC, PROTOCOL_VERSION})
+#define GREETING ((Greeting) {PROTOCOL_MAGIC, PROTOCOL_VERSION})
 
 static inline bool
 greeting_matches(Greeting greeting)

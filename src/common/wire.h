@@ -19,7 +19,7 @@
 #include "common/protocol.h"
 
 #define WIRE_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
-#define WIRE_ADDRESS ((struct sockaddr_un){AF_UNIX, SERVICE_SOCKET})
+#define WIRE_ADDRESS ((struct sockaddr_un) {AF_UNIX, SERVICE_SOCKET})
 
 typedef union WireRights
 {

@@ -5,7 +5,6 @@
 #ifndef GPUSORT_BUDGET_H
 #define GPUSORT_BUDGET_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Starts zeroed.  Any thread may use it, through these functions. */

@@ -35,7 +35,7 @@ typedef struct CpuOrder
 #define CACHE_LINE_BYTES 64U
 
 /* Always inlined, or GCC sees a function without effects and drops the call. */
-static inline __attribute__((always_inline)) void
+[[gnu::always_inline]] static inline void
 prefetch_bytes(const void *start, uint32_t bytes)
 {
 	__builtin_prefetch(start);

@@ -12,7 +12,7 @@
 #define PREFETCH_BYTES 1024U /* of one entry; the hardware takes over from there */
 #define SHORT_ROW_BYTES 128U
 
-static inline __attribute__((always_inline)) void
+[[gnu::always_inline]] static inline void
 prefetch_entry(const CpuOrder *order, uint32_t row, uint32_t bytes)
 {
 	prefetch_bytes(index_entry(order->pages, order->indices[row]), bytes);
@@ -66,7 +66,7 @@ place_tail(char *tail, char *end, size_t items, size_t item_bytes)
 }
 
 /* Inlined into a loop of its own for each kind of tail. */
-static inline __attribute__((always_inline)) SortStatus
+[[gnu::always_inline]] static inline SortStatus
 gather(const CpuOrder *restrict order, PageKind kind, uint32_t item_bytes,
 	   uint32_t first, uint32_t end, char *restrict page)
 {

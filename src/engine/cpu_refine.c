@@ -58,7 +58,7 @@ typedef struct Slices
 
 static void refine(const Range *range);
 
-static inline __attribute__((always_inline)) void
+[[gnu::always_inline]] static inline void
 prefetch_key(const Range *range, const Record *record)
 {
 	prefetch_bytes(index_entry(range->pages, record->index), range->key_bytes);
@@ -307,7 +307,7 @@ group_start(const Record *records, uint32_t first, uint32_t row)
 }
 
 /* Not inlined, so that the deep recursion of one thread has no slices on its stack. */
-static __attribute__((noinline)) void
+[[gnu::noinline]] static void
 refine_together(const Range *range)
 {
 	const Runs *runs = &range->runs;

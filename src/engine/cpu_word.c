@@ -105,7 +105,7 @@ word_maker_init(WordMaker *maker, const uint64_t *varying)
 }
 
 #ifdef __x86_64__
-static __attribute__((target("bmi2"))) void
+[[gnu::target("bmi2")]] static void
 extract_parts(const WordMaker *maker, const Entry *const *entries, uint32_t rows,
 			  Record *records)
 {

@@ -5,7 +5,6 @@
 #ifndef GPUSORT_HOST_MEMORY_UNITS_H
 #define GPUSORT_HOST_MEMORY_UNITS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

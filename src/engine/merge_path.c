@@ -97,7 +97,7 @@ put(void *out, size_t place, const Record *record, bool index_only)
  * meet the other in as many steps as the shorter run has records.  All of a's
  * indices are below b's, so record_precedes() comes down to the words.
  */
-static inline __attribute__((always_inline)) void
+[[gnu::always_inline]] static inline void
 merge(const Record *a, const Record *a_end, const Record *b, const Record *b_end,
 	  void *out, bool index_only)
 {

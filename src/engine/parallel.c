@@ -9,7 +9,6 @@
  */
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 
 #include "engine/cpu_limits.h"
 #include "engine/parallel.h"

@@ -51,7 +51,7 @@ least(uint32_t a, uint32_t b)
  * Puts each of a few records after as many as precede it.  That takes more
  * comparisons than insertion, but no branch depends on them.
  */
-static __attribute__((noinline)) void
+[[gnu::noinline]] static void
 sort_by_rank(Record *records, uint32_t rows)
 {
 	uint64_t words[RANK_ROWS];
@@ -163,7 +163,7 @@ scatter(const Record *from, Record *to, uint32_t rows, uint32_t shift, uint32_t 
  * Sorts by the 2 * width bits from "shift" up.  It is not inlined, so that its
  * counts are off the stack when the caller recurses.
  */
-static __attribute__((noinline)) void
+[[gnu::noinline]] static void
 sort_two_digits(Record *records, Record *spare, uint32_t rows, uint32_t shift,
 				uint32_t width)
 {
@@ -306,7 +306,7 @@ split(const Record *from, Record *to, uint32_t rows, uint32_t top, uint32_t *end
 }
 
 /* Sorts records that do not fit the cache.  The result is in "other" if "move". */
-static __attribute__((noinline)) void
+[[gnu::noinline]] static void
 sort_by_buckets(Record *records, Record *other, uint32_t rows, uint32_t top, bool move,
 				Control *control)
 {
@@ -333,7 +333,7 @@ sort_by_buckets(Record *records, Record *other, uint32_t rows, uint32_t top, boo
  * Surveys records that do not fit the cache.  A sample usually shows that they are
  * in no order, and then its result is enough to begin a split.
  */
-static __attribute__((noinline)) Survey
+[[gnu::noinline]] static Survey
 survey_many(const Record *records, uint32_t rows, Control *control)
 {
 	Record sample[SAMPLE_ROWS];

@@ -15,8 +15,8 @@
 /* The rows that a pass over an array handles between looks at the control. */
 #define STEP_ROWS 32768U
 
-_Static_assert(STEP_ROWS <= RADIX_CACHE_ROWS,
-			   "a sort of one step must never be cut short");
+static_assert(STEP_ROWS <= RADIX_CACHE_ROWS,
+			  "a sort of one step must never be cut short");
 
 static inline uint32_t
 step_count(uint32_t rows)

@@ -214,7 +214,7 @@ join(Repair *repair, uint32_t first, uint32_t middle, uint32_t end)
  * The text lies behind the row, and only the head tells where.  Always inlined,
  * or GCC sees a function without effects and drops the call.
  */
-static inline __attribute__((always_inline)) void
+[[gnu::always_inline]] static inline void
 prefetch_ahead(const Repair *repair, uint32_t row, uint32_t end)
 {
 	if (end - row > 2 * PREFETCH_ROWS)

@@ -201,7 +201,7 @@ contents_get(const ColumnEncoder *column, Datum datum, int32 wanted)
 
 	if (unlikely(is_toasted(datum)))
 		value = copy = column_detoast(column, value, wanted);
-	return (Contents){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), copy};
+	return (Contents) {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), copy};
 }
 
 static inline void

@@ -12,13 +12,12 @@
 /* Never waits, and is safe in a signal handler. */
 extern void notice_send(NoticeType type, uint32_t gpus, const char *text);
 
-extern void notice_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] extern void notice_log(const char *format, ...);
 
 /* Logs that the service could not do "what", with errno, and exits. */
-extern void notice_fatal(const char *what) __attribute__((noreturn));
+[[noreturn]] extern void notice_fatal(const char *what);
 
 /* Fills a text of MESSAGE_TEXT_BYTES, cutting it short if need be. */
-extern void text_set(char *text, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] extern void text_set(char *text, const char *format, ...);
 
 #endif

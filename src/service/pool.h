@@ -5,8 +5,6 @@
 #ifndef GPUSORT_POOL_H
 #define GPUSORT_POOL_H
 
-#include <stdbool.h>
-
 /* Work for which the main thread must not wait. */
 typedef enum Chore
 {

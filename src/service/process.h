@@ -5,8 +5,6 @@
 #ifndef GPUSORT_PROCESS_H
 #define GPUSORT_PROCESS_H
 
-#include <stdbool.h>
-
 /* Sheds what was inherited from the server. */
 extern void process_prepare(void);
 

@@ -16,7 +16,7 @@
 
 typedef struct Watch
 {
-	_Alignas(64) _Atomic uint64_t turns; /* odd while at work */
+	alignas(64) _Atomic uint64_t turns; /* odd while at work */
 	_Atomic uint64_t sort_id;
 	_Atomic uint32_t gpus;
 
@@ -30,8 +30,8 @@ static Watch *watches;
 static atomic_int nwatches;
 static _Atomic int64_t last_work;
 
-static _Thread_local Watch *my_watch;
-static _Thread_local uint32_t my_gpus;
+static thread_local Watch *my_watch;
+static thread_local uint32_t my_gpus;
 
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE};
 static struct sigaction earlier_actions[NSIG];

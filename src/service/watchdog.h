@@ -5,7 +5,6 @@
 #ifndef GPUSORT_WATCHDOG_H
 #define GPUSORT_WATCHDOG_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Makes room for so many threads to be watched. */

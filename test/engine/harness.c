@@ -37,9 +37,9 @@ static const char *only = "";
 static const char *skip_reason;
 static bool failed;
 
-static _Thread_local jmp_buf way_out;
-static _Thread_local uint64_t random_state;
-static _Thread_local char description[256];
+static thread_local jmp_buf way_out;
+static thread_local uint64_t random_state;
+static thread_local char description[256];
 
 void
 fail(const char *file, int line, const char *format, ...)

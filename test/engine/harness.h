@@ -36,9 +36,9 @@ extern bool quick;
 	check_equal(__FILE__, __LINE__, #actual, (uint64_t) (actual), (uint64_t) (expected))
 #define CHECK_OK(status) CHECK_EQUAL(status, SORT_OK)
 
-extern _Noreturn void fail(const char *file, int line, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
-extern _Noreturn void skip(const char *reason);
+[[gnu::format(printf, 3, 4), noreturn]] extern void fail(const char *file, int line,
+														 const char *format, ...);
+[[noreturn]] extern void skip(const char *reason);
 
 static inline void
 check_equal(const char *file, int line, const char *what, uint64_t actual,
@@ -50,7 +50,7 @@ check_equal(const char *file, int line, const char *what, uint64_t actual,
 }
 
 /* Names the case at hand, for the report of a failure. */
-extern void describe(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] extern void describe(const char *format, ...);
 
 /* Every test and thread has its own sequence, which the seed decides. */
 extern uint64_t random_word(void);

@@ -8,12 +8,10 @@
 #ifndef GPUSORT_MOCK_H
 #define GPUSORT_MOCK_H
 
-#include <stdbool.h>
-
 extern bool knob_is(const char *name, const char *word);
 extern long knob_number(const char *name, long otherwise);
 
 /* Adds a line to the file "mock.trace", if the test has made one. */
-extern void mock_trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] extern void mock_trace(const char *format, ...);
 
 #endif

@@ -43,7 +43,7 @@ ordinal_of(const Device *device)
 static const char *
 knob_of(const Device *device, const char *call)
 {
-	static _Thread_local char name[32];
+	static thread_local char name[32];
 
 	snprintf(name, sizeof(name), "gpu%d.%s", ordinal_of(device), call);
 	return name;
