@@ -101,7 +101,8 @@ typedef struct EntryText
 
 typedef enum ValueType
 {
-	VALUE_SIGNED = 1,
+	VALUE_NONE, /* not plain numbers; never in a page */
+	VALUE_SIGNED,
 	VALUE_UNSIGNED,
 	VALUE_FLOAT, /* ordered as in PostgreSQL: -0 = 0, and NaN above all */
 } ValueType;

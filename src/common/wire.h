@@ -44,7 +44,9 @@ wire_send(int socket, const void *message, size_t bytes, int fd)
 		header.msg_control = &rights;
 		header.msg_controllen = sizeof(rights);
 	}
-	return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t) bytes;
+
+	/* A packet is sent whole or not at all. */
+	return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
 #define WIRE_CLOSED 0

@@ -99,6 +99,7 @@ word_maker_init(WordMaker *maker, const uint64_t *varying)
 		if (i == 0 || field.word != maker->plan.field[i - 1].word)
 			maker->part[maker->parts++] = (WordPart){.word = field.word};
 		part = &maker->part[maker->parts - 1];
+		/* NOLINTNEXTLINE(*BitwiseShift): the shift is unsigned */
 		part->mask |= UINT64_MAX << (64 - field.width) % 64 >> field.shift;
 		part->width += field.width;
 	}

@@ -168,5 +168,6 @@ parallel_for(int threads, uint32_t count, ParallelTask task, void *arg)
 	post_loop(&loop);
 	run_tasks(&loop);
 	withdraw_loop(&loop);
+	/* NOLINTNEXTLINE(*StackAddressEscape): it was just withdrawn */
 	pthread_cond_destroy(&loop.helpers_left);
 }

@@ -178,7 +178,7 @@ numbers_are_sorted(const Comparer *comparer, const Items *items)
 uint32
 comparer_find_misplaced(Comparer *comparer, Items *items)
 {
-	if (comparer->numbers.type != 0 && !items->slices &&
+	if (comparer->numbers.type != VALUE_NONE && !items->slices &&
 		numbers_are_sorted(comparer, items))
 		return items->count;
 

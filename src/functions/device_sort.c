@@ -52,7 +52,7 @@ choose_encoding(DeviceSort *sort, SortRequest *request)
 	Oid sort_op = sort_operator(comparer);
 	const KeyProperties *properties;
 
-	if (comparer->numbers.type != 0)
+	if (comparer->numbers.type != VALUE_NONE)
 	{
 		Assert(comparer->numbers.width == sort->job.items->stride);
 		sort->format = comparer->numbers;

@@ -71,6 +71,7 @@ compare_rows(const void *a, const void *b, void *arg)
 		return left->is_null - right->is_null;
 	for (uint32_t i = 0; i < test->texts && !left->is_null; i++)
 	{
+		/* NOLINTNEXTLINE(*ArrayBound): cases have few texts */
 		int order = strcoll_l(left->texts[i], right->texts[i], test->locales[i]);
 
 		if (order == 0)

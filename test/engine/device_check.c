@@ -12,11 +12,8 @@ loaded_next(Loaded *loaded, Setup setup)
 	SortJob *job = &loaded->job;
 
 	if ((job->nblocks & (job->nblocks - 1)) == 0)
-	{
 		loaded->blocks =
-			realloc(loaded->blocks, (job->nblocks * 2 + 1) * sizeof(Block));
-		CHECK(loaded->blocks != NULL);
-	}
+			reallocate(loaded->blocks, (job->nblocks * 2 + 1) * sizeof(Block));
 	job->blocks = loaded->blocks;
 	job->page_bytes = setup.page_bytes ? setup.page_bytes : PAGE_MAX_BYTES;
 	job->run_rows = setup.run_rows ? setup.run_rows : 1U << 22;

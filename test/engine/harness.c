@@ -107,6 +107,15 @@ allocate(size_t bytes)
 	return memory;
 }
 
+void *
+reallocate(void *memory, size_t bytes)
+{
+	void *moved = realloc(memory, bytes);
+
+	CHECK(moved != NULL);
+	return moved;
+}
+
 static void *
 thread_main(void *arg)
 {
@@ -126,6 +135,7 @@ run_threads(int count, void (*function)(void *arg, int thread), void *arg)
 
 	for (int i = 0; i < count; i++)
 	{
+		/* NOLINTNEXTLINE(*ArrayBound): the size does not overflow */
 		threads[i] = (Thread){
 			.number = i, .seed = random_word(), .function = function, .arg = arg};
 		CHECK(pthread_create(&threads[i].id, NULL, thread_main, &threads[i]) == 0);

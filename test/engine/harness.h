@@ -61,6 +61,7 @@ extern uint64_t scramble(uint64_t number);
 
 /* Zeroed memory. */
 extern void *allocate(size_t bytes);
+extern void *reallocate(void *memory, size_t bytes);
 
 /* Runs the function on "count" new threads at once, and waits for them. */
 extern void run_threads(int count, void (*function)(void *arg, int thread), void *arg);

@@ -38,8 +38,7 @@ table_add(Table *table, const uint8_t *key, uint32_t key_bytes, bool inexact,
 	if (table->rows == table->capacity)
 	{
 		table->capacity = table->capacity * 2 + 64;
-		table->entries = realloc(table->entries, table->capacity * sizeof(Entry *));
-		CHECK(table->entries != NULL);
+		table->entries = reallocate(table->entries, table->capacity * sizeof(Entry *));
 	}
 	table->entries[table->rows++] = entry;
 }

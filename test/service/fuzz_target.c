@@ -202,6 +202,7 @@ choose_request(const Client *client)
 	uint32_t choice = next_byte();
 
 	if (choice >= 252)
+		/* NOLINTNEXTLINE(*EnumCastOutOfRange): invalid on purpose */
 		return next_byte() % (REQUEST_GRANT + 2);
 	if (client->space_wanted != 0 && choice < 230)
 		return REQUEST_GRANT;
