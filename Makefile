@@ -80,7 +80,7 @@ override CC = cc
 endif
 
 check-compiler:
-	@[ "$$($(CC) -dumpversion | cut -d . -f 1)" -ge $(MIN_GCC) ] || { echo >&2 \
+	@[ 0"$$($(CC) -dumpversion 2>/dev/null | cut -d . -f 1)" -ge $(MIN_GCC) ] || { echo >&2 \
 		"gpusort needs GCC $(MIN_GCC) or later: install it, and name it in CC if it is not $(CC)."; exit 1; }
 
 # conda's server headers ask for <xlocale.h>, which glibc merged into <locale.h>.
