@@ -48,19 +48,11 @@ summarize(SortPage *page)
 	return true;
 }
 
-/* Makes a block of a page that lacks only its header. */
-static SortStatus
-finish_block(SortPage *page, const SortPage *header, Block *block)
+static Block
+block_of(SortPage *page)
 {
-	*page = *header;
-	if (!summarize(page))
-	{
-		host_free(page, allocation_bytes(header));
-		return SORT_BAD_INPUT;
-	}
-	*block =
-		(Block){.page = page, .host = page, .bytes = page->bytes, .rows = page->rows};
-	return SORT_OK;
+	return (Block){
+		.page = page, .host = page, .bytes = page->bytes, .rows = page->rows};
 }
 
 SortStatus
@@ -72,7 +64,14 @@ cpu_load_entries(Device *device, const SortPage *header, const SortPage *page,
 	if (copy == NULL)
 		return SORT_NO_MEMORY;
 	memcpy(copy, page, header->bytes);
-	return finish_block(copy, header, block);
+	*copy = *header;
+	if (!summarize(copy))
+	{
+		host_free(copy, allocation_bytes(header));
+		return SORT_BAD_INPUT;
+	}
+	*block = block_of(copy);
+	return SORT_OK;
 }
 
 SortStatus
@@ -84,12 +83,24 @@ cpu_load_values(Device *device, const ValueFormat *format, const void *values,
 
 	/* A copy, which the compiler knows that the stores below cannot change. */
 	ValueFormat fixed = *format;
+	uint64_t in_any = 0;
+	uint64_t in_all = UINT64_MAX;
 
 	if (page == NULL)
 		return SORT_NO_MEMORY;
 	for (uint32_t i = 0; i < rows; i++)
-		value_make_entry(&fixed, values, rows, i, page);
-	return finish_block(page, &header, block);
+	{
+		uint64_t key = value_make_entry(&fixed, values, rows, i, page);
+
+		in_any |= key;
+		in_all &= key;
+	}
+	*page = header;
+	*page_summary(page) =
+		(KeySummary){.varying = {(in_any ^ in_all) >> 32, (in_any ^ in_all) << 32},
+					 .key_words = 2 * rows};
+	*block = block_of(page);
+	return SORT_OK;
 }
 
 void

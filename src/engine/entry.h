@@ -229,8 +229,11 @@ values_page_header(uint32_t rows)
 	return header;
 }
 
-/* Writes entry "index" of that page, whose header need not be there yet. */
-PAGE_INLINE void
+/*
+ * Writes entry "index" of that page, whose header need not be there yet, and returns
+ * its key.  The high half is in the entry's first key word, the low in its second.
+ */
+PAGE_INLINE uint64_t
 value_make_entry(const ValueFormat *format, const void *values, uint32_t rows,
 				 uint32_t index, SortPage *page)
 {
@@ -240,13 +243,15 @@ value_make_entry(const ValueFormat *format, const void *values, uint32_t rows,
 					 : format->width == 4 ? ((const uint32_t *) values)[index]
 					 : format->width == 2 ? ((const uint16_t *) values)[index]
 										  : ((const uint8_t *) values)[index];
-	uint64_t key = value_key(value, format);
+	uint64_t key = value_key(value, format) ^ (format->descending ? UINT64_MAX : 0);
+	uint64_t bytes = swap_bytes(key);
 
-	key = swap_bytes(format->descending ? ~key : key);
-	words[0] = key << 32 | entry_make_head(2, format->numbered ? 4 : format->width, 0);
-	words[1] = key >> 32;
+	words[0] =
+		bytes << 32 | entry_make_head(2, format->numbered ? 4 : format->width, 0);
+	words[1] = bytes >> 32;
 	words[2] = format->numbered ? format->first_ordinal + index : value;
 	((uint32_t *) ((char *) page + values_page_header(rows).tail))[index] = offset;
+	return key;
 }
 
 #endif
