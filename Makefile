@@ -11,7 +11,8 @@ CUDA_ARCH ?= all
 # The C is C23, for GCC 16.  Structures go to other processes, so their padding is
 # zeroed too.  nvcc 13 stops at C++20, and refuses a GCC later than 15.
 MIN_GCC = 16
-C_FLAGS = -std=gnu23 -fzero-init-padding-bits=all
+C_STANDARD = -std=gnu23
+C_FLAGS = $(C_STANDARD) -fzero-init-padding-bits=all
 CUDA_CXX ?= $(firstword $(foreach v,15 14 13 12,$(shell command -v g++-$(v))) g++)
 
 # Objects go into folders named after the command that compiles them, so no
