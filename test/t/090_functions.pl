@@ -55,6 +55,10 @@ like(
 	qr/Workers Launched: 1\n\s*Single Copy: true.*\n1$/s,
 	'a parallel worker can use a device');
 
+(undef, undef, my $refusal) = $node->psql('postgres',
+	q{SELECT gpu_merge(a, a) IS NULL FROM (SELECT ARRAY[repeat('x', 1 << 29)] a OFFSET 0) half});
+like($refusal, qr/ERROR:  result is too large for an array/, 'a result past 1 GB is refused');
+
 # Cancel a call that waits for a service that has stopped answering.
 my $service = $node->safe_psql('postgres', 'SELECT max(service_pid) FROM gpusort_devices');
 my ($output, $error) = ('', '');
