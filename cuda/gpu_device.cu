@@ -175,17 +175,24 @@ set_indices(Device *device, Order *order, const uint32_t *indices)
 						indices);
 }
 
+bool
+pool_holds(const Gpu &gpu, uint64_t bytes)
+{
+	uint64_t held;
+
+	return cudaMemPoolGetAttribute(gpu.pool, cudaMemPoolAttrReservedMemCurrent,
+								   &held) == cudaSuccess &&
+		   held >= bytes;
+}
+
 /* The pool grows only by allocating, and keeps what is then freed. */
 cudaError_t
 grow_pool(const Gpu &gpu, uint64_t bytes)
 {
 	void *ballast;
-	uint64_t held;
 	uint64_t used;
 
-	GPU_TRY(
-		cudaMemPoolGetAttribute(gpu.pool, cudaMemPoolAttrReservedMemCurrent, &held));
-	if (held >= bytes)
+	if (pool_holds(gpu, bytes))
 		return cudaSuccess;
 	GPU_TRY(cudaMemPoolGetAttribute(gpu.pool, cudaMemPoolAttrUsedMemCurrent, &used));
 	if (used >= bytes)
@@ -201,6 +208,9 @@ reserve(Device *device, uint64_t bytes)
 	return on_gpu(device,
 				  [&](Gpu &gpu)
 				  {
+					  /* A sort that needs no growth does not wait for another's. */
+					  if (pool_holds(gpu, bytes))
+						  return cudaSuccess;
 					  pthread_mutex_lock(&gpu.lock);
 
 					  cudaError_t error = grow_pool(gpu, bytes);

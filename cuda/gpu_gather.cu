@@ -6,6 +6,8 @@
  * After that a page is one kernel and one copy: a binary search tells how many
  * rows fit, and each row knows its place.
  */
+#include <algorithm>
+
 #include <cub/device/device_scan.cuh>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
@@ -153,5 +155,7 @@ gather_page(const Gpu &gpu, GpuOrder &order, PageKind kind, uint32_t first,
 	GPU_TRY(launch(gather_rows, order.page_bytes / 16, gathering,
 				   order.starts.get() + first, first, min(max_rows, order.rows - first),
 				   order.page_bytes, lanes, order.staging.get()));
-	return copy_and_wait(page, order.staging.get(), order.page_bytes);
+	return copy_and_wait(
+		page, order.staging.get(),
+		std::min<uint64_t>(order.page_bytes, sizeof(SortPage) + order.total_bytes));
 }
