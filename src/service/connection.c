@@ -99,6 +99,7 @@ void
 connection_end(Connection *connection)
 {
 	watch_begin(connection->job->id);
+	watch_device(connection->job->device);
 	connection_hung_up(connection);
 	if (connection->lane != NULL && !connection->is_leader)
 		lane_release(connection->lane);

@@ -146,13 +146,18 @@ devices_configure(const Settings *latest)
 	pthread_mutex_unlock(&lock);
 }
 
-/* Brings each GPU's cache within its budget, or empties it. */
+/*
+ * Brings each GPU's cache within its budget, or empties it.  What running sorts have
+ * reserved stays, or another program could take it from them.
+ */
 static void
 trim_gpus(bool empty)
 {
 	for (int i = 0; i < MAX_GPUS; i++)
 	{
 		Device *device;
+		uint64_t reserved;
+		uint64_t limit;
 
 		pthread_mutex_lock(&lock);
 		device = gpus[i].state == GPU_READY ? gpus[i].device : NULL;
@@ -162,7 +167,9 @@ trim_gpus(bool empty)
 		if (device == NULL)
 			continue;
 		watch_device(i);
-		device->ops->trim(device, empty ? 0 : budget_limit(&gpus[i].budget));
+		reserved = budget_used(&gpus[i].budget);
+		limit = empty ? 0 : budget_limit(&gpus[i].budget);
+		device->ops->trim(device, reserved > limit ? reserved : limit);
 	}
 }
 

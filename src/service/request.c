@@ -67,6 +67,7 @@ join_worker(Connection *connection)
 
 	if (job->closed || job->workers_joined + 1 == SORT_MAX_FEEDERS)
 		return false;
+	watch_device(job->device);
 	lane = lane_acquire(sort_page_bytes(job->sort), job->on, false);
 	if (lane == NULL)
 		return false;

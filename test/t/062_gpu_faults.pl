@@ -42,6 +42,13 @@ ok(await(sub { trace() =~ /unpin\n(.*\n)*gpu0 trim 0\n\z/ }), 'an idle service g
 is(scalar(() = trace() =~ /^unpin$/mg), scalar(() = trace() =~ /^pin$/mg),
 	'having unpinned each lane before it unmapped it');
 
+$session = start_load($node, $GPU);
+my $reserved = $node->safe_psql('postgres', q{SELECT used_bytes FROM gpusort_devices WHERE device = 'GPU 0'});
+ok($reserved > 0 && await(sub { trace() =~ /gpu0 trim $reserved\n\z/ }), 'but not what a paused sort has reserved');
+is(release_load($node, $session), 'right', 'which then finishes');
+$session->quit;
+ok(await(sub { trace() =~ /gpu0 trim 0\n\z/ }), 'and gives it back');
+
 sub switches
 {
 	return join ' ', map { slurp_file($_) =~ /ctxt_switches:\s*(\d+)/g }
