@@ -74,13 +74,13 @@ $session->quit;
 # More sorts in one session than there is room for: none can wait for another.
 $session = GpuSort::Session->new($node, "$AUTO SELECT gpusort_stats_reset(); BEGIN");
 $session->query("DECLARE c$_ CURSOR FOR SELECT * FROM t WHERE k < 2000 ORDER BY k; MOVE c$_")
-  for 1 .. 50;
+  for 1 .. 70;
 is(sql('SELECT sorts > 5, fallback_no_memory > 0, sorts + fallbacks FROM gpusort_stats'),
-	't|t|50', 'open cursors fill the budget, and later ones go to core');
+	't|t|70', 'open cursors fill the budget, and later ones go to core');
 ok(within_budgets(), 'within the budget');
 is(outcome($node, $AUTO), 'no_memory', 'a newcomer does not wait for them');
-is($session->query(join ' + ', 'SELECT 0', map { "drain('c$_')" } 1 .. 50),
-	50 * 2000, 'and each has its own rows');
+is($session->query(join ' + ', 'SELECT 0', map { "drain('c$_')" } 1 .. 70),
+	70 * 2000, 'and each has its own rows');
 $session->quit;
 
 set_budgets('200MB');

@@ -6,6 +6,7 @@ use GpuSort::Service qw(:all);
 use GpuSort::Session;
 use GpuSort::Test qw(test_device);
 use POSIX qw(WNOHANG);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 # Inherit orphans, as a postmaster that is process 1 would, to see how they end.
@@ -51,7 +52,7 @@ my @endings = (
 		sub {
 			my $service = service_pid($node);
 			kill 'STOP', $service;
-			await(sub { proc_status($service, 'State') eq 'T' });
+			await(sub { !grep { slurp_file($_) !~ /^State:\s*T/m } glob "/proc/$service/task/*/status" });
 			$node->stop('immediate');
 		}
 	],

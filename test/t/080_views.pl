@@ -17,6 +17,7 @@ $node->restart;
 unlink $node->data_dir . '/pg_stat_tmp/gpusort.lock';
 is(sql('TABLE gpusort_activity'), '', 'a new server has no sorts');
 ok(!-e $node->data_dir . '/pg_stat_tmp/gpusort.lock', 'and asking starts no service');
+service_pid($node);
 is(sql("SELECT state, reason, sorts, used_bytes FROM gpusort_devices WHERE device = '$name'"),
 	'ready||0|0', 'gpusort_devices starts it, and shows the device');
 is(sql(q{SELECT count(*) > 1, every(state = 'ready' OR reason <> '') FROM gpusort_devices}),
