@@ -45,6 +45,12 @@ def restart():
     subprocess.run([SANDBOX, "restart"], check=True)
 
 
+def await_devices():
+    """While a GPU is starting, "auto" sorts on the CPU."""
+    while query("SELECT bool_or(state = 'starting') FROM gpusort_devices") == "t":
+        pass
+
+
 def prepare():
     """Makes room for the tables and the workers.  All else stays at its default."""
     wanted = {"shared_buffers": min(memory_mb() // 4, 16384) * 128,

@@ -4,6 +4,7 @@ import re
 import subprocess
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
 
 import server
@@ -163,7 +164,7 @@ def spill(bench):
 
 @suite
 def crowd(bench):
-    """32 clients that each sort a tenth of the rows three times"""
+    """32 clients that each sort a tenth of the rows three times, after once to warm up"""
     size = bench.rows // 10
     entered = bench.contestants("stock auto")
     for case in bench.cases([SORTS["rows"].whole()], size):
@@ -171,7 +172,7 @@ def crowd(bench):
         for contestant in entered:
             barrier = threading.Barrier(CLIENTS)
             sessions = [bench.connect(case, contestant, size) for _ in range(CLIENTS)]
-            explain(sessions[0], case.sql)
+            side_by_side(lambda session: explain(session, case.sql), sessions, CLIENTS)
 
             def client(session):
                 with session:
@@ -181,8 +182,9 @@ def crowd(bench):
             start = time.perf_counter()
             runs = sum(side_by_side(client, sessions, CLIENTS), [])
             elapsed = (time.perf_counter() - start) * 1000
-            note = ", ".join(f"{sum(f'Device: {name}' in said for _, said in runs)} on {name}"
-                             for name in ("GPU", "CPU"))
+            outcomes = Counter(said.partition(", Runs")[0].partition(", Memory")[0]
+                               for _, said in runs if said)
+            note = "; ".join(f"{count} with {outcome}" for outcome, count in outcomes.items())
             bench.record("all_done", contestant.name, elapsed, note)
             bench.record("slowest_sort", contestant.name, *max(runs))
         bench.check([case], entered, size)
