@@ -9,12 +9,15 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/parallel.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "executor/feed_node.h"
@@ -123,6 +126,30 @@ is_fed_in_parallel(const PlanState *child)
 		   ((const CustomScanState *) below)->methods == &feed_exec_methods;
 }
 
+/* A function's variable can be a pointer into a table that workers cannot read. */
+static bool
+points_into_temporary_table(ParamListInfo parameters)
+{
+	for (int i = 0; parameters != NULL && i < parameters->numParams; i++)
+	{
+		ParamExternData workspace;
+		const ParamExternData *parameter =
+			parameters->paramFetch != NULL
+				? parameters->paramFetch(parameters, i + 1, true, &workspace)
+				: &parameters->params[i];
+		struct varatt_external pointer;
+
+		if (!OidIsValid(parameter->ptype) || parameter->isnull ||
+			get_typlen(parameter->ptype) != -1 ||
+			!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(parameter->value)))
+			continue;
+		VARATT_EXTERNAL_GET_POINTER(pointer, DatumGetPointer(parameter->value));
+		if (get_rel_persistence(pointer.va_toastrelid) == RELPERSISTENCE_TEMP)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Core gives no workers to cursors, INSERT ... SELECT or a fetch of a few rows,
  * since it would have to stay in parallel mode between rows.  A sort needs the
@@ -138,7 +165,9 @@ can_enter_parallel_mode(const Loader *loader, const EState *estate, Opener opene
 		   !IsInParallelMode() && GetUserId() == opener.user &&
 		   GetCurrentCommandId(false) == opener.command &&
 		   IsMVCCSnapshot(estate->es_snapshot) &&
-		   (estate->es_plannedstmt->commandType == CMD_SELECT || !DefaultXactReadOnly);
+		   (estate->es_plannedstmt->commandType == CMD_SELECT ||
+			!DefaultXactReadOnly) &&
+		   !points_into_temporary_table(estate->es_param_list_info);
 }
 
 /*

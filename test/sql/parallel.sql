@@ -51,6 +51,23 @@ SELECT verify('DECLARE c CURSOR FOR SELECT id FROM readings WHERE unsafe(id) ORD
 SELECT verify('SELECT id FROM nearby ORDER BY site, id', :'alone');
 SELECT verify('SELECT id FROM readings ORDER BY site, id LIMIT 3 FOR SHARE', :'alone');
 
+-- A variable may point into a temporary table, which workers cannot read.
+CREATE TEMP TABLE sites AS SELECT string_agg(md5(n::text), ',') AS list FROM generate_series(1, 200) n;
+SET plan_cache_mode = force_generic_plan;
+DO $$
+DECLARE
+    wanted text;
+    reading record;
+    rows int := 0;
+BEGIN
+    SELECT list INTO wanted FROM sites;
+    FOR reading IN SELECT id FROM readings WHERE strpos(wanted, id::text) >= 0 ORDER BY site, id LOOP
+        rows := rows + 1;
+    END LOOP;
+    RAISE NOTICE 'read all: %', rows = (SELECT count(*) FROM readings);
+END $$;
+RESET plan_cache_mode;
+
 -- A cursor keeps the privileges of the function that opened it.
 CREATE ROLE regress_visitor;
 CREATE FUNCTION open_readings(c refcursor) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
@@ -122,6 +139,6 @@ SELECT verify('SELECT sum(id), max(model) FROM readings JOIN sensors USING (sens
               'Gather(.*Merge Join(GpuSort', :'launched');
 
 DROP FUNCTION unsafe, open_readings;
-DROP TABLE readings, sensors, archive, copied, nearby;
+DROP TABLE readings, sensors, archive, copied, nearby, sites;
 DROP TYPE grade;
 DROP ROLE regress_visitor;
