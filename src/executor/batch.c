@@ -218,6 +218,18 @@ measure_rows(Batch *batch)
 }
 
 void
+batch_fill(Batch *batch, const MinimalTuple *tuples, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		batch->tuples[i] =
+			(HeapTupleHeader) ((char *) tuples[i] - MINIMAL_TUPLE_OFFSET);
+		batch->lengths[i] = tuples[i]->t_len + MINIMAL_TUPLE_OFFSET;
+	}
+	batch->rows = count;
+}
+
+void
 batch_deform(Batch *batch)
 {
 	char *data[BATCH_ROWS];

@@ -55,6 +55,9 @@ typedef struct Batch
  */
 extern Batch *batch_create(TupleDesc desc, const AttrNumber *projection, int noutputs,
 						   const AttrNumber *keys, int nkeys);
+
+/* Fills a batch with up to BATCH_ROWS minimal tuples. */
+extern void batch_fill(Batch *batch, const MinimalTuple *tuples, int count);
 extern void batch_deform(Batch *batch);
 
 /* A sort column, numbered as in the rows, from row "first" of the batch on. */

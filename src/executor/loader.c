@@ -19,6 +19,7 @@
 
 #include "executor/heap_scan.h"
 #include "executor/loader.h"
+#include "executor/sample.h"
 #include "settings.h"
 
 /* Enough for a batch of ordinary rows, and within the smallest work_mem. */
@@ -89,6 +90,9 @@ loader_share(Loader *loader, SharedLoad *shared, int workers)
 	shared->has_ticket = loader->client != NULL;
 	if (shared->has_ticket)
 		shared->ticket = *client_ticket(loader->client);
+	shared->processes = workers + 1;
+	shared->expected_rows = loader->expected_rows;
+	pg_atomic_init_u32(&shared->reach, 0);
 	pg_atomic_init_u64(&shared->arrived, 0);
 	pg_atomic_init_u64(&shared->sent, 0);
 	pg_atomic_init_u32(&shared->flags, 0);
@@ -152,7 +156,6 @@ static void
 empty_stash(Loader *loader)
 {
 	MinimalTuple tuples[BATCH_ROWS];
-	Batch *batch = loader->stashed;
 	int count;
 
 	while ((count = stash_take(&loader->stash, tuples, BATCH_ROWS)) > 0)
@@ -166,14 +169,8 @@ empty_stash(Loader *loader)
 			ExecClearTuple(loader->slot);
 			continue;
 		}
-		for (int i = 0; i < count; i++)
-		{
-			batch->tuples[i] =
-				(HeapTupleHeader) ((char *) tuples[i] - MINIMAL_TUPLE_OFFSET);
-			batch->lengths[i] = tuples[i]->t_len + MINIMAL_TUPLE_OFFSET;
-		}
-		batch->rows = count;
-		send_batch(loader, batch);
+		batch_fill(loader->stashed, tuples, count);
+		send_batch(loader, loader->stashed);
 	}
 }
 
@@ -237,6 +234,9 @@ decide(Loader *loader, bool large)
 		loader->stashed = batch_create(
 			loader->desc, NULL, 0, loader->spec.keys->sortColIdx, properties->columns);
 		writer_init(&loader->writer, loader->client);
+		sample_settle_reach(loader);
+		if (properties->shortened)
+			loader->flags |= LOADED_SHORT_KEYS;
 	}
 	else if (loader->is_leader)
 		loader_fall_back(loader, large || loader->reason == FALLBACK_DISABLED
@@ -251,7 +251,10 @@ decide(Loader *loader, bool large)
 	MemoryContextSwitchTo(caller);
 }
 
-/* "rows" have just been stashed, and no other process has counted them. */
+/*
+ * "rows" have just been stashed, and no other process has counted them.  While more
+ * are coming, a process waits for its share of min_rows, so that it has a sample.
+ */
 static bool
 is_large(Loader *loader, int rows)
 {
@@ -261,7 +264,9 @@ is_large(Loader *loader, int rows)
 	{
 		uint64 in_all = pg_atomic_add_fetch_u64(&loader->shared->arrived, rows);
 
-		arrived = Max(arrived, in_all);
+		if (rows == 0 ||
+			arrived * loader->shared->processes >= (uint64) gpusort_min_rows)
+			arrived = Max(arrived, in_all);
 	}
 	return arrived >= (uint64) gpusort_min_rows ||
 		   loader->stash.bytes > loader->stash_limit;

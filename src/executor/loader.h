@@ -19,12 +19,16 @@
 #define LOADED_WIDE_ROWS 0x02
 #define LOADED_UNCHECKED_KEYS 0x04
 #define LOADED_BY_FUSED_SCAN 0x08
+#define LOADED_SHORT_KEYS 0x10
 
 /* In shared memory, for a load with workers. */
 typedef struct SharedLoad
 {
 	bool has_ticket;
 	SortTicket ticket;
+	int processes;
+	double expected_rows;	  /* of them all */
+	pg_atomic_uint32 reach;	  /* of the keys; 0 until some process has chosen it */
 	pg_atomic_uint64 arrived; /* rows seen by processes that have not decided */
 	pg_atomic_uint64 sent;	  /* rows in the service from workers that are done */
 	pg_atomic_uint32 flags;

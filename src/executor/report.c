@@ -28,6 +28,7 @@ report_record(SortReport *report, const SortResult *result, double load_ms,
 						   .reason = loader->reason,
 						   .summary = result->summary,
 						   .fused = loader->flags & LOADED_BY_FUSED_SCAN,
+						   .short_keys = loader->flags & LOADED_SHORT_KEYS,
 						   .load_ms = load_ms,
 						   .sort_ms = sort_ms};
 	if (in_core)
@@ -120,7 +121,10 @@ report_explain(PlanState *node, const SortReport *report, List *ancestors,
 		return;
 	explain_outcome(report, es);
 	if (es->verbose || es->format != EXPLAIN_FORMAT_TEXT)
+	{
 		ExplainPropertyBool("Fused Scan", report->fused, es);
+		ExplainPropertyBool("Short Keys", report->short_keys, es);
+	}
 	if (es->timing)
 	{
 		ExplainPropertyFloat("Load Time", "ms", report->load_ms, 3, es);

@@ -18,6 +18,7 @@ typedef struct SortReport
 	SortSummary summary;		   /* if there is no reason */
 	TuplesortInstrumentation core; /* if there is one */
 	bool fused;
+	bool short_keys;
 	double load_ms;
 	double sort_ms;
 } SortReport;

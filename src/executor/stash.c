@@ -66,3 +66,20 @@ stash_take(Stash *stash, MinimalTuple *tuples, int max)
 	stash->rows -= count;
 	return count;
 }
+
+int
+stash_peek(const Stash *stash, MinimalTuple *tuples, int max)
+{
+	Size at = stash->read;
+	int count = 0;
+
+	for (StashChunk *chunk = stash->first; chunk != NULL; chunk = chunk->next, at = 0)
+	{
+		for (; count < max && at < chunk->used; count++)
+		{
+			tuples[count] = (MinimalTuple) (chunk->data + at);
+			at += MAXALIGN(tuples[count]->t_len);
+		}
+	}
+	return count;
+}

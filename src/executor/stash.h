@@ -27,4 +27,7 @@ extern char *stash_add(Stash *stash, uint32 length);
  */
 extern int stash_take(Stash *stash, MinimalTuple *tuples, int max);
 
+/* The same, but leaves them in the stash. */
+extern int stash_peek(const Stash *stash, MinimalTuple *tuples, int max);
+
 #endif

@@ -155,6 +155,46 @@ send_numbers(DeviceSort *sort, uint32 from, uint32 to)
 	}
 }
 
+typedef struct ArraySample
+{
+	const Items *items;
+	Datum values[KEY_BATCH_ROWS];
+	bool nulls[KEY_BATCH_ROWS];
+} ArraySample;
+
+/* The sample is spread evenly over the array. */
+static int
+read_array(const KeySample *sample, int first, KeyColumn *column)
+{
+	ArraySample *source = sample->source;
+	int rows = Min(sample->rows - first, KEY_BATCH_ROWS);
+
+	for (int i = 0; i < rows; i++)
+	{
+		uint32 position = (uint64) (first + i) * source->items->count / sample->rows;
+
+		source->nulls[i] = element_is_null(source->items, position);
+		source->values[i] = source->nulls[i] ? 0 : item_value(source->items, position);
+	}
+	*column = (KeyColumn){source->values, source->nulls};
+	return rows;
+}
+
+static void
+settle_reach(DeviceSort *sort)
+{
+	ArraySample source = {sort->job.items};
+	KeySample sample = {
+		.rows = (int) Min(source.items->count, KEY_SAMPLE_ROWS),
+		.total_rows = source.items->count,
+		.processes = 1,
+		.read = read_array,
+		.source = &source,
+	};
+
+	key_encoder_set_reach(sort->encoder, key_choose_reach(sort->encoder, &sample));
+}
+
 static void
 send_batch(DeviceSort *sort, PageWriter *writer, const Datum *values,
 		   const uint32 *positions, int count)
@@ -216,6 +256,7 @@ send_and_sort(DeviceSort *sort)
 		PageWriter writer;
 		uint32 position;
 
+		settle_reach(sort);
 		writer_init(&writer, sort->client);
 		position = send_keys(sort, &writer, 0, split);
 		send_keys(sort, &writer, position, values - split);

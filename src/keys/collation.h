@@ -49,4 +49,12 @@ extern IcuKeyMaker *icu_key_maker_create(pg_locale_t locale, MemoryContext conte
 extern uint32 icu_key_make(IcuKeyMaker *maker, const char *string, uint32 length,
 						   uint8 *key);
 
+/* The same, for only the first "wanted" bytes. */
+extern uint32 icu_key_prefix(const IcuKeyMaker *maker, const char *string,
+							 uint32 length, uint8 *key, uint32 wanted);
+
+/* Is the string's key likely to be made without asking ICU? */
+extern bool icu_key_is_quick(const IcuKeyMaker *maker, const char *string,
+							 uint32 length);
+
 #endif

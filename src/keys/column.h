@@ -43,6 +43,8 @@ struct ColumnEncoder
 	EncodeColumn encode;
 	uint64 invert; /* all ones if the order is descending */
 	bool nulls_first;
+	bool needs_check;
+	uint16 prefix; /* see KeyReach */
 	StringForm form;
 	uint8 locale;		   /* for KeyText */
 	void *state;		   /* the type's own, made on first use */
@@ -74,6 +76,12 @@ extern void encode_bits(ColumnEncoder *, const KeyColumn *, Key *, int);
 extern void encode_bytewise_string(ColumnEncoder *, const KeyColumn *, Key *, int);
 extern void encode_libc_string(ColumnEncoder *, const KeyColumn *, Key *, int);
 extern void encode_icu_string(ColumnEncoder *, const KeyColumn *, Key *, int);
+
+/* Do the column's values vary in what it takes to encode them? */
+extern bool column_may_be_costly(const ColumnEncoder *column);
+
+/* How many bytes of such a value ICU has to read for its key; often none. */
+extern uint32 column_icu_bytes(ColumnEncoder *column, Datum value);
 
 /* How many rows of a libc column can be held detoasted in about "bytes"? */
 extern int libc_strings_that_fit(const ColumnEncoder *column, const KeyColumn *input,

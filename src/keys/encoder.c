@@ -9,17 +9,8 @@
 #include "utils/memutils.h"
 
 #include "keys/collation.h"
+#include "keys/encoder.h"
 #include "keys/ordering.h"
-
-struct KeyEncoder
-{
-	KeyProperties properties;
-	bool partial; /* some sort columns are not encoded */
-	int libc_columns;
-	ColumnEncoder *columns;
-	MemoryContext scratch;
-	pg_attribute_aligned(8) Key keys[KEY_BATCH_ROWS];
-};
 
 static uint8
 locale_number(KeyProperties *properties, const char *name)
@@ -38,7 +29,7 @@ static bool
 add_column(KeyEncoder *encoder, Oid sort_operator, Oid collation, bool nulls_first)
 {
 	KeyProperties *properties = &encoder->properties;
-	ColumnEncoder *column = &encoder->columns[properties->columns];
+	ColumnEncoder *column = &encoder->columns[encoder->encodable_columns];
 
 	if (ordering_lookup(sort_operator, collation, column) == KEY_UNENCODABLE)
 		return false;
@@ -50,15 +41,14 @@ add_column(KeyEncoder *encoder, Oid sort_operator, Oid collation, bool nulls_fir
 		column->locale = locale_number(properties, column->collation->libc_name);
 	}
 #ifdef USE_ICU
-	if (column->encode == encode_icu_string &&
-		!icu_keys_are_trusted(column->collation->icu_locale))
-		properties->needs_check = true;
+	column->needs_check = column->encode == encode_icu_string &&
+						  !icu_keys_are_trusted(column->collation->icu_locale);
 #endif
 
 	column->nulls_first = nulls_first;
 	column->context = CurrentMemoryContext;
 	column->scratch = encoder->scratch;
-	properties->columns++;
+	encoder->encodable_columns++;
 	return true;
 }
 
@@ -79,10 +69,29 @@ key_encoder_create(int ncolumns, const Oid *sort_operators, const Oid *collation
 		if (!add_column(encoder, sort_operators[i], collations[i], nulls_first[i]))
 			break;
 	}
-	if (encoder->properties.columns == 0)
+	if (encoder->encodable_columns == 0)
 		elog(ERROR, "cannot encode a sort key for operator %u", sort_operators[0]);
-	encoder->partial = encoder->properties.columns < ncolumns;
+	encoder->sort_columns = ncolumns;
+	key_encoder_set_reach(encoder, (KeyReach){(uint16) encoder->encodable_columns});
 	return encoder;
+}
+
+void
+key_encoder_set_reach(KeyEncoder *encoder, KeyReach reach)
+{
+	KeyProperties *properties = &encoder->properties;
+
+	Assert(reach.columns > 0 && reach.columns <= encoder->encodable_columns);
+	properties->columns = reach.columns;
+	properties->shortened =
+		reach.columns < encoder->encodable_columns || reach.prefix > 0;
+	properties->needs_check = false;
+	encoder->partial = reach.columns < encoder->sort_columns || reach.prefix > 0;
+	for (int i = 0; i < reach.columns; i++)
+	{
+		encoder->columns[i].prefix = i == reach.columns - 1 ? reach.prefix : 0;
+		properties->needs_check |= encoder->columns[i].needs_check;
+	}
 }
 
 const KeyProperties *

@@ -15,6 +15,8 @@
  * capitals are.  Tails are remembered by that pattern, each taken from a real key
  * whose beginning was found to be as predicted.  The result is byte for byte what
  * ICU would make, so the two ways can be mixed.
+ *
+ * The keys of other strings are remembered whole, for columns with few values.
  */
 #include "postgres.h"
 
@@ -27,6 +29,7 @@
 #include <unicode/uiter.h>
 #include <unicode/uset.h>
 
+#include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
@@ -34,6 +37,13 @@
 #define ASCII_CHARS 128
 #define MAX_PLAIN_LENGTH 128
 #define TAIL_CACHE_BITS 9
+
+/* Up to this length, the tail of ordinary text fits the cache. */
+#define QUICK_LENGTH 64
+
+/* A remembered key takes 2 kB at most, and all of them a quarter of work_mem. */
+#define MAX_KNOWN_LENGTH 1024
+#define KNOWN_KEYS Min(work_mem / 8, 4096)
 
 typedef struct AsciiWeights
 {
@@ -50,11 +60,27 @@ typedef struct Tail
 	uint8 bytes[46];
 } Tail;
 
+typedef struct KnownKey
+{
+	uint32 string_length;
+	uint32 key_length;
+	uint8 bytes[FLEXIBLE_ARRAY_MEMBER]; /* the string, and then its key */
+} KnownKey;
+
+typedef struct KnownPlace
+{
+	uint32 hash;   /* of the last string that came here */
+	KnownKey *key; /* of the last that came twice in a row */
+} KnownPlace;
+
 struct IcuKeyMaker
 {
 	const UCollator *collator;
+	MemoryContext context;
 	MemoryContext scratch;
-	Tail *tails; /* NULL unless the collator is trusted */
+	Tail *tails;	   /* NULL unless the collator is trusted */
+	KnownPlace *known; /* made on first use */
+	uint32 nknown;
 	AsciiWeights ascii[256];
 };
 
@@ -144,8 +170,9 @@ convert(const IcuKeyMaker *maker, const char *string, uint32 length, int32_t *un
 }
 
 /* This call, unlike ucol_getSortKey(), stops reading once it has enough. */
-static uint32
-ask_icu(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key)
+uint32
+icu_key_prefix(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key,
+			   uint32 wanted)
 {
 	UErrorCode status = U_ZERO_ERROR;
 	uint32_t state[2] = {0, 0};
@@ -164,11 +191,52 @@ ask_icu(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key)
 		uiter_setString(&iterator, converted, units);
 	}
 	written = ucol_nextSortKeyPart(maker->collator, &iterator, state, key,
-								   ICU_KEY_BYTES, &status);
+								   (int32_t) wanted, &status);
 	check_status(status, "ucol_nextSortKeyPart");
 	if (converted != NULL)
 		pfree(converted);
 	return (uint32) written;
+}
+
+static uint32
+ask_icu(IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key)
+{
+	KnownPlace *place;
+	KnownKey *known;
+	uint32 key_length;
+	uint32 hash;
+
+	if (length > MAX_KNOWN_LENGTH)
+		return icu_key_prefix(maker, string, length, key, ICU_KEY_BYTES);
+	if (maker->known == NULL)
+	{
+		maker->nknown = KNOWN_KEYS;
+		maker->known =
+			MemoryContextAllocZero(maker->context, maker->nknown * sizeof(KnownPlace));
+	}
+	hash = hash_bytes((const uint8 *) string, (int) length);
+	place = &maker->known[hash % maker->nknown];
+	known = place->key;
+	if (known != NULL && known->string_length == length &&
+		memcmp(known->bytes, string, length) == 0)
+	{
+		memcpy(key, known->bytes + length, known->key_length);
+		return known->key_length;
+	}
+
+	key_length = icu_key_prefix(maker, string, length, key, ICU_KEY_BYTES);
+	if (place->hash == hash)
+	{
+		place->key =
+			MemoryContextAlloc(maker->context, sizeof(KnownKey) + length + key_length);
+		*place->key = (KnownKey){length, key_length};
+		memcpy(place->key->bytes, string, length);
+		memcpy(place->key->bytes + length, key, key_length);
+		if (known != NULL)
+			pfree(known);
+	}
+	place->hash = hash;
+	return key_length;
 }
 
 /* The key of a string of one or two characters, split after its primary weights. */
@@ -184,7 +252,8 @@ sample_make(const IcuKeyMaker *maker, char character, uint32 times, Sample *samp
 	const char string[] = {character, character};
 	const char separator[] = {LEVEL_SEPARATOR, '\0'};
 
-	sample->bytes[ask_icu(maker, string, times, (uint8 *) sample->bytes)] = '\0';
+	sample->bytes[icu_key_prefix(maker, string, times, (uint8 *) sample->bytes,
+								 ICU_KEY_BYTES)] = '\0';
 	sample->primary = strcspn(sample->bytes, separator);
 }
 
@@ -226,6 +295,7 @@ icu_key_maker_create(pg_locale_t locale, MemoryContext context, MemoryContext sc
 	IcuKeyMaker *maker = MemoryContextAllocZero(context, sizeof(IcuKeyMaker));
 
 	maker->collator = locale->info.icu.ucol;
+	maker->context = context;
 	maker->scratch = scratch;
 	if (icu_keys_are_trusted(locale))
 	{
@@ -267,7 +337,7 @@ predict_primaries(const IcuKeyMaker *maker, const char *string, uint32 length,
 
 /* Replaces the predicted primary weights in "key" by ICU's whole key. */
 static uint32
-learn_tail(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key,
+learn_tail(IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key,
 		   uint32 primary, const uint64 *capitals, Tail *tail)
 {
 	uint8 predicted[MAX_PLAIN_LENGTH * sizeof(maker->ascii[0].primary)];
@@ -286,6 +356,16 @@ learn_tail(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *k
 		memcpy(tail->bytes, key + primary, tail->length);
 	}
 	return total;
+}
+
+bool
+icu_key_is_quick(const IcuKeyMaker *maker, const char *string, uint32 length)
+{
+	uint8 key[QUICK_LENGTH * sizeof(maker->ascii[0].primary)];
+	uint64 capitals[2];
+
+	return length <= QUICK_LENGTH &&
+		   predict_primaries(maker, string, length, key, capitals) > 0;
 }
 
 uint32

@@ -6,8 +6,9 @@
  * rows have equal keys.  No exact key is a prefix of another.  There are three
  * exceptions, each of which the encoder reports:
  *
- * - A key is inexact if it ends early, at the length limit or at a column with
- *	 no encoding.  Rows with equal inexact keys need the real comparator.
+ * - A key is inexact if it ends early: at the length limit, at a column with no
+ *	 encoding, or at its reach.  Rows with equal inexact keys need the real
+ *	 comparator.
  * - Text in a libc collation is encoded approximately, and the string is listed
  *	 beside the key so that the service can check and repair the order.
  * - Some collations' keys can be neither trusted nor checked by the service.
@@ -70,9 +71,32 @@ typedef struct KeyProperties
 {
 	int columns;	  /* how many leading sort columns the encoder reads */
 	bool needs_check; /* the third exception above */
+	bool shortened;	  /* by key_encoder_set_reach() */
 	int nlocales;
 	const char *locales[SORT_MAX_LOCALES]; /* names for newlocale() */
 } KeyProperties;
+
+/* How far keys go. */
+typedef struct KeyReach
+{
+	uint16 columns;
+	uint16 prefix; /* bytes of the last column's ICU sort key, or 0 for all of it */
+} KeyReach;
+
+/* A sample of more rows would tell little more. */
+#define KEY_SAMPLE_ROWS 8192
+
+/* Some of the rows of a sort. */
+typedef struct KeySample
+{
+	int rows;
+	double total_rows; /* that the sort is expected to have */
+	int processes;	   /* that will make its keys */
+
+	/* Sets the columns of a batch that begins at row "first", and returns its size. */
+	int (*read)(const struct KeySample *sample, int first, KeyColumn *columns);
+	void *source;
+} KeySample;
 
 extern KeyClass key_class(Oid sort_operator, Oid collation);
 
@@ -90,6 +114,13 @@ extern ValueFormat key_value_format(Oid sort_operator);
 extern KeyEncoder *key_encoder_create(int ncolumns, const Oid *sort_operators,
 									  const Oid *collations, const bool *nulls_first);
 extern const KeyProperties *key_encoder_properties(const KeyEncoder *encoder);
+
+/*
+ * Finds the reach beyond which keys would cost more to make than the ties that they
+ * break.  Every process that feeds one sort must set the same, before its first key.
+ */
+extern KeyReach key_choose_reach(KeyEncoder *encoder, const KeySample *sample);
+extern void key_encoder_set_reach(KeyEncoder *encoder, KeyReach reach);
 
 /*
  * Encodes the first rows of a batch of up to KEY_BATCH_ROWS, and returns how

@@ -121,16 +121,56 @@ put_icu_string(ColumnEncoder *column, Key *key, uint32 at, Datum value)
 	return at;
 }
 
-void
-encode_icu_string(ColumnEncoder *column, const KeyColumn *input, Key *keys, int rows)
+static inline uint32
+put_icu_prefix(ColumnEncoder *column, Key *key, uint32 at, Datum value)
+{
+	Contents string = string_get(column, value, WHOLE_VALUE);
+	uint8 sort_key[ICU_KEY_BYTES];
+	uint32 length = icu_key_prefix(column->state, string.data, string.length, sort_key,
+								   column->prefix);
+
+	contents_release(string);
+	return put_terminated(column, key, at, sort_key, length);
+}
+
+static void
+start_icu(ColumnEncoder *column)
 {
 	if (column->state == NULL)
 		column->state = icu_key_maker_create(column->collation->icu_locale,
 											 column->context, column->scratch);
-	encode_rows(column, input, keys, rows, put_icu_string, NULL);
+}
+
+void
+encode_icu_string(ColumnEncoder *column, const KeyColumn *input, Key *keys, int rows)
+{
+	start_icu(column);
+	if (column->prefix > 0)
+		encode_rows(column, input, keys, rows, put_icu_prefix, NULL);
+	else
+		encode_rows(column, input, keys, rows, put_icu_string, NULL);
 }
 
 #endif
+
+uint32
+column_icu_bytes(ColumnEncoder *column, Datum value)
+{
+#ifdef USE_ICU
+	if (column->encode == encode_icu_string)
+	{
+		Contents string;
+
+		if (is_toasted(value))
+			return ICU_KEY_BYTES;
+		start_icu(column);
+		string = string_get(column, value, WHOLE_VALUE);
+		if (!icu_key_is_quick(column->state, string.data, string.length))
+			return Min(string.length, ICU_KEY_BYTES);
+	}
+#endif
+	return 0;
+}
 
 /* Frees zero for the terminator by writing 0 as 1 1, and 1 as 1 2. */
 static inline uint32
@@ -188,4 +228,12 @@ void
 encode_bits(ColumnEncoder *column, const KeyColumn *input, Key *keys, int rows)
 {
 	encode_rows(column, input, keys, rows, put_bits, NULL);
+}
+
+bool
+column_may_be_costly(const ColumnEncoder *column)
+{
+	return column->form != STRING_NAME &&
+		   (column->collation != NULL || column->encode == encode_bytewise_string ||
+			column->encode == encode_bytea || column->encode == encode_bits);
 }

@@ -40,6 +40,7 @@ INSERT INTO generators VALUES
     ($$spell(h, U&'eE\00E9\00C9\0301s\00DF \0001\0436\4E00\+01F600\200Dch1', s / 8)$$, true, 'string'),
     ($$repeat('Path/', (h & 3)::int * 34) || spell(h, 'aAbBaAbB -_.0129', s / 16)$$, true, 'string'),
     ($$repeat('zy', (h & 1)::int * 1500) || spell(h, 'aAbBaAbB -_.0129', s / 16)$$, true, 'string'),
+    ($$spell(h, U&'eE\00E9\00C9\0301s\00DF \0001\0436\4E00\+01F600\200Dch1', s / 2) || repeat(U&'\0436', s * 20)$$, true, 'string'),
     ($$spell(h, E'aA  b  \t\n aA  b ', s / 10)::bpchar$$, false, 'string'),
     ($$spell(h, 'aAbBaAbB -_.0129', s / 8)::name$$, true, 'string'),
     ('(ARRAY[h % 2, nullif(h % 3, 0), h % 5])[:s % 4]', true, 'comparator'),
