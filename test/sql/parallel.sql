@@ -53,7 +53,8 @@ SELECT verify('SELECT id FROM readings ORDER BY site, id LIMIT 3 FOR SHARE', :'a
 
 -- A variable may point into a temporary table, which workers cannot read.
 CREATE TEMP TABLE sites AS SELECT string_agg(md5(n::text), ',') AS list FROM generate_series(1, 200) n;
-SET plan_cache_mode = force_generic_plan;
+BEGIN;
+SET LOCAL plan_cache_mode = force_generic_plan;
 DO $$
 DECLARE
     wanted text;
@@ -66,7 +67,7 @@ BEGIN
     END LOOP;
     RAISE NOTICE 'read all: %', rows = (SELECT count(*) FROM readings);
 END $$;
-RESET plan_cache_mode;
+COMMIT;
 
 -- A cursor keeps the privileges of the function that opened it.
 CREATE ROLE regress_visitor;
