@@ -13,7 +13,7 @@
 #include "access/parallel.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_class.h"
+#include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
@@ -144,7 +144,7 @@ points_into_temporary_table(ParamListInfo parameters)
 			!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(parameter->value)))
 			continue;
 		VARATT_EXTERNAL_GET_POINTER(pointer, DatumGetPointer(parameter->value));
-		if (get_rel_persistence(pointer.va_toastrelid) == RELPERSISTENCE_TEMP)
+		if (isTempToastNamespace(get_rel_namespace(pointer.va_toastrelid)))
 			return true;
 	}
 	return false;

@@ -252,8 +252,8 @@ decide(Loader *loader, bool large)
 }
 
 /*
- * "rows" have just been stashed, and no other process has counted them.  While more
- * are coming, a process waits for its share of min_rows, so that it has a sample.
+ * "rows" have just been stashed, and no other process has counted them.  A process
+ * that is still counting waits for its share of min_rows, so that it has a sample.
  */
 static bool
 is_large(Loader *loader, int rows)

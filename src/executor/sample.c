@@ -16,6 +16,7 @@ typedef struct StashSample
 	MinimalTuple *tuples;
 } StashSample;
 
+/* A reach has a column at least, so its word is never 0. */
 typedef union SharedReach
 {
 	KeyReach reach;
@@ -69,7 +70,7 @@ sample_settle_reach(Loader *loader)
 
 	if (settled.word == 0)
 	{
-		SharedReach own = {choose_reach(loader)};
+		SharedReach own = {.reach = choose_reach(loader)};
 
 		if (shared == NULL ||
 			pg_atomic_compare_exchange_u32(&shared->reach, &settled.word, own.word))

@@ -27,7 +27,7 @@ extern char *stash_add(Stash *stash, uint32 length);
  */
 extern int stash_take(Stash *stash, MinimalTuple *tuples, int max);
 
-/* The same, but leaves them in the stash. */
+/* Lists up to "max" of the first tuples without taking them, and returns how many. */
 extern int stash_peek(const Stash *stash, MinimalTuple *tuples, int max);
 
 #endif

@@ -49,7 +49,7 @@ extern IcuKeyMaker *icu_key_maker_create(pg_locale_t locale, MemoryContext conte
 extern uint32 icu_key_make(IcuKeyMaker *maker, const char *string, uint32 length,
 						   uint8 *key);
 
-/* The same, for only the first "wanted" bytes. */
+/* Writes up to "wanted" bytes of a sort key, and returns how many. */
 extern uint32 icu_key_prefix(const IcuKeyMaker *maker, const char *string,
 							 uint32 length, uint8 *key, uint32 wanted);
 

@@ -81,7 +81,7 @@ extern void encode_icu_string(ColumnEncoder *, const KeyColumn *, Key *, int);
 extern bool column_may_be_costly(const ColumnEncoder *column);
 
 /* How many bytes of such a value ICU has to read for its key; often none. */
-extern uint32 column_icu_bytes(ColumnEncoder *column, Datum value);
+extern uint32 estimate_icu_bytes(ColumnEncoder *column, Datum value);
 
 /* How many rows of a libc column can be held detoasted in about "bytes"? */
 extern int libc_strings_that_fit(const ColumnEncoder *column, const KeyColumn *input,

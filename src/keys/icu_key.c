@@ -169,7 +169,7 @@ convert(const IcuKeyMaker *maker, const char *string, uint32 length, int32_t *un
 	return result;
 }
 
-/* This call, unlike ucol_getSortKey(), stops reading once it has enough. */
+/* Unlike ucol_getSortKey(), ucol_nextSortKeyPart() stops reading once it has enough. */
 uint32
 icu_key_prefix(const IcuKeyMaker *maker, const char *string, uint32 length, uint8 *key,
 			   uint32 wanted)

@@ -71,7 +71,7 @@ typedef struct KeyProperties
 {
 	int columns;	  /* how many leading sort columns the encoder reads */
 	bool needs_check; /* the third exception above */
-	bool shortened;	  /* by key_encoder_set_reach() */
+	bool shortened;	  /* keys end sooner than they could */
 	int nlocales;
 	const char *locales[SORT_MAX_LOCALES]; /* names for newlocale() */
 } KeyProperties;
@@ -117,7 +117,8 @@ extern const KeyProperties *key_encoder_properties(const KeyEncoder *encoder);
 
 /*
  * Finds the reach beyond which keys would cost more to make than the ties that they
- * break.  Every process that feeds one sort must set the same, before its first key.
+ * break.  The trials change the encoder's reach.  Every process that feeds one sort
+ * must then set the same one, before its first key.
  */
 extern KeyReach key_choose_reach(KeyEncoder *encoder, const KeySample *sample);
 extern void key_encoder_set_reach(KeyEncoder *encoder, KeyReach reach);

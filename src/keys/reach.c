@@ -12,20 +12,22 @@
 
 #include <math.h>
 
+#include "access/detoast.h"
 #include "common/hashfn.h"
 
 #include "keys/encoder.h"
 
 /* Rough times, in nanoseconds. */
 #define COST_OF_DETOASTING 2000
+#define COST_PER_TOASTED_BYTE 0.25
 #define COST_PER_ICU_BYTE 12
 #define COST_OF_COMPARISON 80
 #define COST_OF_INEXACT_ROW 20
 
 /* A column that takes less than this for a row is always encoded. */
-#define COSTLY 400
+#define COSTLY_COLUMN_NS 400
 
-/* Each is tried with the ones before it encoded, so do not try many. */
+/* Trying to end at a costly column encodes the ones before it, so few are tried. */
 #define MAX_COSTLY_COLUMNS 3
 
 #define MIN_SAMPLE_ROWS 100
@@ -76,8 +78,11 @@ add_costs(ColumnEncoder *column, const KeyColumn *input, int rows, ColumnCost *c
 	{
 		if (input->nulls != NULL && input->nulls[i])
 			continue;
-		cost->detoasting += is_toasted(input->values[i]) * COST_OF_DETOASTING;
-		cost->icu += column_icu_bytes(column, input->values[i]) * COST_PER_ICU_BYTE;
+		if (is_toasted(input->values[i]))
+			cost->detoasting +=
+				COST_OF_DETOASTING +
+				COST_PER_TOASTED_BYTE * (double) toast_raw_datum_size(input->values[i]);
+		cost->icu += estimate_icu_bytes(column, input->values[i]) * COST_PER_ICU_BYTE;
 	}
 }
 
@@ -107,7 +112,6 @@ price_columns(Trial *trial)
 	}
 }
 
-/* The sorted hashes of the sample's keys. */
 static uint32 *
 hash_keys(Trial *trial, KeyReach reach)
 {
@@ -123,14 +127,53 @@ hash_keys(Trial *trial, KeyReach reach)
 		for (; rows > 0; rows--, key++)
 			hashes[done++] = hash_bytes(key->bytes, key->length);
 	}
-	sort_hashes(hashes, trial->sample.rows);
 	return hashes;
 }
 
+static int
+count_equal(const uint32 *hashes, int first, int end)
+{
+	int next = first + 1;
+
+	while (next < end && hashes[next] == hashes[first])
+		next++;
+	return next - first;
+}
+
 /*
- * The comparisons that an average row would need: the logarithm of the size of its
- * group of ties.  Rare keys are taken to have groups of one size, which follows from
- * how often they met by chance.
+ * The mean logarithm of the size of a key's group, among "scale" times as many keys.
+ * Rare keys are taken to have groups of one size, which follows from how many pairs
+ * of them the sample happens to hold.
+ */
+static double
+scattered_comparisons(uint32 *hashes, int count, double scale)
+{
+	double comparisons = 0;
+	int rare_keys = 0;
+	int pairs = 0;
+	int size;
+
+	sort_hashes(hashes, count);
+	for (int first = 0; first < count; first += size)
+	{
+		size = count_equal(hashes, first, count);
+		if (size >= COMMON_KEY_ROWS)
+			comparisons += size * log2(size * scale);
+		else
+		{
+			rare_keys += size;
+			pairs += size * (size - 1) / 2;
+		}
+	}
+	if (rare_keys > 0)
+		comparisons += rare_keys * log2(1 + scale * 2 * pairs / rare_keys);
+	return comparisons / count;
+}
+
+/*
+ * The comparisons that an average row would need.  Ties between neighbours, as in a
+ * log, are seen whole, so they count as they are and then as one key.  Only a run
+ * that fills much of the sample is taken to go on.
  */
 static double
 comparisons_left(Trial *trial, KeyReach reach)
@@ -139,58 +182,55 @@ comparisons_left(Trial *trial, KeyReach reach)
 	double scale = trial->sample.total_rows / rows;
 	uint32 *hashes = hash_keys(trial, reach);
 	double comparisons = 0;
-	int rare_rows = 0;
-	int meetings = 0;
-	int size;
+	int runs = 0;
+	int length;
 
-	for (int first = 0; first < rows; first += size)
+	for (int first = 0; first < rows; first += length)
 	{
-		for (size = 1; first + size < rows && hashes[first + size] == hashes[first];)
-			size++;
-		if (size >= COMMON_KEY_ROWS)
-			comparisons += size * log2(size * scale);
-		else
-		{
-			rare_rows += size;
-			meetings += size * (size - 1);
-		}
+		length = count_equal(hashes, first, rows);
+		comparisons +=
+			length * log2(length > rows / 4 ? length * scale : length) / rows;
+		hashes[runs++] = hashes[first];
 	}
-	if (rare_rows > 0)
-		comparisons += rare_rows * log2(1 + scale * meetings / rare_rows);
+	comparisons += scattered_comparisons(hashes, runs, scale);
 	pfree(hashes);
-	return comparisons / rows;
+	return comparisons;
 }
 
 /* Looks for a reach that ends before a column or in it, and beats the whole key. */
 static bool
-try_ending_at(Trial *trial, int column, KeyReach *best)
+try_ending_at(Trial *trial, uint16 column, KeyReach *best)
 {
-	static const uint16 prefixes[] = {0, 16, 64};
-	ColumnCost own = trial->costs[column];
+	const KeyReach candidates[] = {{column}, {column + 1, 16}, {column + 1, 64}};
+	ColumnCost value = trial->costs[column];
+	int processes = trial->sample.processes;
 	double most_comparisons =
 		Min(log2(trial->sample.total_rows / MIN_GROUPS), MAX_COMPARISONS);
-	double least = 0;
+	double best_cost = 0;
 	bool found = false;
 
 	for (int i = column; i < trial->encoder->encodable_columns; i++)
-		least += (trial->costs[i].detoasting + trial->costs[i].icu) /
-				 trial->sample.processes;
-	for (size_t i = column > 0 ? 0 : 1; i < lengthof(prefixes); i++)
+		best_cost += (trial->costs[i].detoasting + trial->costs[i].icu) / processes;
+	for (size_t i = 0; i < lengthof(candidates); i++)
 	{
-		KeyReach reach = {(uint16) (column + (prefixes[i] > 0)), prefixes[i]};
+		KeyReach reach = candidates[i];
 		double cost = COST_OF_INEXACT_ROW;
 		double comparisons;
+		int passes;
 
 		if (reach.prefix > 0)
-			cost += (own.detoasting + reach.prefix * COST_PER_ICU_BYTE) /
-					trial->sample.processes;
-		if (cost >= least || (reach.prefix > 0 && own.icu == 0))
-			break;
+			cost += (value.detoasting + reach.prefix * COST_PER_ICU_BYTE) / processes;
+		if (reach.columns == 0 || cost >= best_cost ||
+			(reach.prefix > 0 && value.icu == 0))
+			continue;
 		comparisons = comparisons_left(trial, reach);
-		cost += comparisons * (COST_OF_COMPARISON + 2 * own.detoasting);
-		if (cost < least && comparisons <= most_comparisons)
+
+		/* A check of the result sorts the ties once more. */
+		passes = trial->encoder->properties.needs_check ? 2 : 1;
+		cost += passes * comparisons * (COST_OF_COMPARISON + 2 * value.detoasting);
+		if (cost < best_cost && comparisons <= most_comparisons)
 		{
-			least = cost;
+			best_cost = cost;
 			*best = reach;
 			found = true;
 		}
@@ -226,9 +266,9 @@ key_choose_reach(KeyEncoder *encoder, const KeySample *sample)
 	trial.costs = palloc0(ncolumns * sizeof(ColumnCost));
 
 	price_columns(&trial);
-	for (int i = 0, tried = 0; i < ncolumns && tried < MAX_COSTLY_COLUMNS; i++)
+	for (uint16 i = 0, tried = 0; i < ncolumns && tried < MAX_COSTLY_COLUMNS; i++)
 	{
-		if (trial.costs[i].detoasting + trial.costs[i].icu < COSTLY)
+		if (trial.costs[i].detoasting + trial.costs[i].icu < COSTLY_COLUMN_NS)
 			continue;
 		if (try_ending_at(&trial, i, &reach))
 			break;

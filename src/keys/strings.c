@@ -154,7 +154,7 @@ encode_icu_string(ColumnEncoder *column, const KeyColumn *input, Key *keys, int 
 #endif
 
 uint32
-column_icu_bytes(ColumnEncoder *column, Datum value)
+estimate_icu_bytes(ColumnEncoder *column, Datum value)
 {
 #ifdef USE_ICU
 	if (column->encode == encode_icu_string)

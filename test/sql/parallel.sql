@@ -66,6 +66,12 @@ BEGIN
         rows := rows + 1;
     END LOOP;
     RAISE NOTICE 'read all: %', rows = (SELECT count(*) FROM readings);
+
+    DROP TABLE sites;
+    FOR reading IN SELECT id FROM readings WHERE wanted IS NOT NULL ORDER BY site, id LOOP
+        rows := rows - 1;
+    END LOOP;
+    RAISE NOTICE 'and again without the table: %', rows = 0;
 END $$;
 COMMIT;
 
@@ -140,6 +146,6 @@ SELECT verify('SELECT sum(id), max(model) FROM readings JOIN sensors USING (sens
               'Gather(.*Merge Join(GpuSort', :'launched');
 
 DROP FUNCTION unsafe, open_readings;
-DROP TABLE readings, sensors, archive, copied, nearby, sites;
+DROP TABLE readings, sensors, archive, copied, nearby;
 DROP TYPE grade;
 DROP ROLE regress_visitor;

@@ -10,7 +10,7 @@ CREATE TABLE letters (id int, nearly int, few int, body text, path text);
 ALTER TABLE letters ALTER body SET STORAGE EXTERNAL;
 INSERT INTO letters
 SELECT id, pick(id, 1, 100000), id % 3,
-       CASE WHEN id % 50 > 0 THEN repeat('x', 2100 * sign(id % 20)::int) || md5(id::text) END,
+       CASE WHEN id % 50 > 0 THEN md5(id::text) || repeat('x', 12000 * sign(id % 20)::int) END,
        repeat('/srv', 60) || md5(id::text)
 FROM generate_series(1, 3000) id;
 ANALYZE letters;
@@ -21,6 +21,10 @@ SELECT verify('SELECT id FROM letters ORDER BY nearly DESC, body COLLATE "C" DES
 SELECT verify('SELECT id FROM letters ORDER BY md5(nearly::text), body, id', having_ => :'short');
 SELECT verify('DECLARE c SCROLL CURSOR FOR SELECT id FROM letters ORDER BY nearly, body, id', having_ => :'short',
               then_ => '{FETCH LAST FROM c, FETCH BACKWARD ALL FROM c}');
+SELECT verify('SELECT id FROM letters ORDER BY id - (id % 5 = 0)::int, body, id', having_ => :'short');
+SELECT verify('SELECT id FROM letters ORDER BY nearly, CASE id % 9 WHEN 0 THEN body ELSE path END, id',
+              having_ => :'short');
+SELECT verify('SELECT id FROM letters ORDER BY id / 1000, body, id', having_ => :'whole');
 SELECT verify('SELECT id FROM letters ORDER BY few, body, id', having_ => :'whole');
 SELECT verify('SELECT id FROM letters ORDER BY body, id', having_ => :'whole');
 SELECT verify('SELECT id FROM letters ORDER BY nearly, path COLLATE "C"', having_ => :'whole');
