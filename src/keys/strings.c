@@ -17,24 +17,30 @@
 
 StaticAssertDecl(ICU_KEY_BYTES >= KEY_OVERFLOW, "a cut sort key must end the key");
 
-/* The part of a string that comparisons see, or its first "wanted" bytes at least. */
+/* The part of a varlena that comparisons see, or its first "wanted" bytes at least. */
 static inline Contents
-string_get(const ColumnEncoder *column, Datum value, int32 wanted)
+varlena_string_get(const ColumnEncoder *column, Datum value, int32 wanted)
 {
 	Contents string;
 
 	if (likely(column->form == STRING_TEXT))
 		return contents_get(column, value, wanted);
-	if (column->form == STRING_NAME)
+	string = contents_get(column, value, WHOLE_VALUE);
+	while (string.length > 0 && string.data[string.length - 1] == ' ')
+		string.length--;
+	return string;
+}
+
+static inline Contents
+string_get(const ColumnEncoder *column, Datum value, int32 wanted)
+{
+	if (unlikely(column->form == STRING_NAME))
 	{
 		const char *name = NameStr(*DatumGetName(value));
 
 		return (Contents){name, (uint32) strnlen(name, NAMEDATALEN), NULL};
 	}
-	string = contents_get(column, value, WHOLE_VALUE);
-	while (string.length > 0 && string.data[string.length - 1] == ' ')
-		string.length--;
-	return string;
+	return varlena_string_get(column, value, wanted);
 }
 
 static inline uint32
@@ -164,7 +170,7 @@ estimate_icu_bytes(ColumnEncoder *column, Datum value)
 		if (is_toasted(value))
 			return ICU_KEY_BYTES;
 		start_icu(column);
-		string = string_get(column, value, WHOLE_VALUE);
+		string = varlena_string_get(column, value, WHOLE_VALUE);
 		if (!icu_key_is_quick(column->state, string.data, string.length))
 			return Min(string.length, ICU_KEY_BYTES);
 	}
