@@ -30,9 +30,13 @@ def pgbench_latency(settings, *arguments, script=None):
     return 1000 / float(re.search(r"tps = ([\d.]+)", output)[1])
 
 
-def eight_sorts():
+def supported(queries):
     has_icu = query("SELECT 1 FROM pg_collation WHERE collname = 'en-US-x-icu'")
-    return [sort for sort in SORTS.values() if has_icu or "icu" not in sort.order]
+    return [each for each in queries if has_icu or "icu" not in each.sql]
+
+
+def eight_sorts():
+    return supported(SORTS.values())
 
 
 @suite
@@ -74,7 +78,7 @@ def unfavourable(bench):
     """Inputs that favour stock, from a tenth of the rows, at three values of work_mem"""
     cases = [case for work_mem in ("64kB", "4MB", "1GB")
              for case in workloads.favouring_stock(work_mem)]
-    bench.compare_in_turns(cases, "stock auto", bench.rows // 10)
+    bench.compare_in_turns(supported(cases), "stock auto", bench.rows // 10)
 
 
 @suite

@@ -42,6 +42,9 @@ TABLES = {
         FROM series""", in_order=True, finish="CREATE INDEX ON shapes (grp)"),
     "prefixes": Table("SELECT repeat('/srv/archive', 25) || m AS path FROM series", 4),
     "wide": Table("SELECT h AS k, rpad(m, 1900, m) AS body FROM series", 20),
+    "documents": Table("""
+        SELECT h AS k, repeat(translate(m, 'abcdef', 'абвгде'), 4) AS title, repeat(m, 100) AS body
+        FROM series""", 4),
     "small": Table("SELECT h AS k FROM series", 1000),
 
     # A shop, in which a few customers place most orders

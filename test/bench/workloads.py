@@ -19,6 +19,8 @@ FAVOURING_STOCK = {
     "three_values": "SELECT three FROM shapes ORDER BY three",
     "long_prefix": 'SELECT path FROM prefixes ORDER BY path COLLATE "C"',
     "wide_rows": "SELECT * FROM wide ORDER BY k",
+    "toasted_key": "SELECT k FROM documents ORDER BY k, body",
+    "long_icu": 'SELECT title FROM documents ORDER BY title COLLATE "en-US-x-icu"',
     "comparator": "SELECT three, pair FROM shapes ORDER BY three, pair",
     "small_table": "SELECT k FROM small ORDER BY k",
     "top_10": "SELECT k FROM shapes ORDER BY k LIMIT 10",
