@@ -116,6 +116,13 @@ is(outcome($node, $AUTO), 'no_service', 'core sorts if the service has no descri
 like(release_load($node, $session), qr/ERROR:  53000: .*Too many open files/,
 	'a sort that needs a file fails');
 limit_files($service, $soft);
+
+# Where there is a GPU, its driver may not survive that, and the service is replaced.
+if (sql(q{SELECT bool_or(device = 'GPU 0') FROM gpusort_devices}) eq 't')
+{
+	kill 'KILL', $service;
+	$service = service_pid($node, $service);
+}
 recovered_ok('no descriptors in the service', $session);
 
 $session = GpuSort::Session->new($node, 'CREATE EXTENSION dblink; BEGIN');
