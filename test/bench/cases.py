@@ -77,7 +77,10 @@ class Sort:
             duckdb_sql=self.in_duckdb(self.sql), **options)
 
     def last_page(self, rows):
-        """Checks the keys of the last ten rows against the first ten of the reverse order."""
+        """Checks the keys of the last ten rows against the first ten of the reverse order.
+
+        DuckDB sorts without the OFFSET, which would make it several times slower.
+        """
         sql = f"{self.sql} OFFSET {rows - 10}"
         keys = ", ".join(key for key, _ in self.keys)
         reverse = ", ".join(key + ("" if descends else " DESC") for key, descends in self.keys)
@@ -85,4 +88,4 @@ class Sort:
             self.name, sql, check=f"SELECT {keys} FROM ({sql}) r",
             expected=f"SELECT {keys} FROM ({self.unsorted} ORDER BY {reverse} LIMIT 10) r"
                      f" ORDER BY {self.order}",
-            duckdb_sql=self.in_duckdb(sql))
+            duckdb_sql=self.in_duckdb(self.sql))
